@@ -1,0 +1,1 @@
+"""Events to meaning: motion compensation, surfaces, faces and actions."""

@@ -1,0 +1,1 @@
+"""The daemon, its network interface, its clients and the command line."""
