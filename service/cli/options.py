@@ -1,0 +1,62 @@
+"""Options that several commands share."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
+
+import typer
+
+if TYPE_CHECKING:
+    from evlive.drivers.settings import SourceSettings
+
+SOURCE_HELP = "davis[:SERIAL], prophesee[:SERIAL], dv://HOST:PORT, a recording, a video, or demo."
+
+SourceName: TypeAlias = Annotated[str, typer.Argument(metavar="SOURCE", help=SOURCE_HELP)]
+SourceOptions: TypeAlias = dict[str, Any]
+"""The source options that the user gave, by their names in `SourceSettings`."""
+
+_SOURCE_OPTIONS: dict[str, tuple[type, str]] = {
+    "width": (int, "The sensor's width, for a file that does not say."),
+    "height": (int, "The sensor's height, for a file that does not say."),
+    "columns": (str, "The order of a table's columns, such as t,x,y,p."),
+    "time_unit": (str, "The unit of a table's times: s, ms, us or ns."),
+    "rotate": (int, "Turn the image clockwise by 90, 180 or 270 degrees."),
+    "mirror": (bool, "Swap left and right."),
+    "imu": (str, "A file, pipe or serial port of timestamped gyro lines."),
+    "imu_axes": (str, "The IMU's axes that lie along the camera's x, y and z, such as x,-y,-z."),
+    "imu_offset_us": (int, "Added to the IMU's times."),
+    "focal_px": (float, "The focal length in pixels."),
+    "calibration": (Path, "A lens calibration file."),
+}
+
+
+def with_source_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the source options. It receives them in its keyword-only `source_options`."""
+    options = [
+        inspect.Parameter(
+            name,
+            inspect.Parameter.KEYWORD_ONLY,
+            default=None,
+            annotation=Annotated[kind | None, typer.Option(help=description)],
+        )
+        for name, (kind, description) in _SOURCE_OPTIONS.items()
+    ]
+    own = [each for each in inspect.signature(command).parameters.values() if each.name != "source_options"]
+
+    @functools.wraps(command)
+    def run(**arguments: Any) -> None:
+        given = {name: value for name in _SOURCE_OPTIONS if (value := arguments.pop(name)) is not None}
+        command(**arguments, source_options=given)
+
+    vars(run)["__signature__"] = inspect.Signature(own + options)
+    return run
+
+
+def source_settings(options: SourceOptions) -> "SourceSettings":
+    from evlive.drivers.settings import SourceSettings
+
+    from ..validation import validate
+
+    return validate(SourceSettings, options)
