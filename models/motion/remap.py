@@ -1,0 +1,76 @@
+"""Carries points and images between two views from one spot."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from evlive.drivers.compiled import kernel
+from evlive.drivers.packets import Floats, Image
+
+from .optics import Optics
+
+_GRID_PX = 16
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Remap:
+    """From one view to another. Each is the sensor's image with a margin all round."""
+
+    optics: Optics
+    from_margin_px: int
+    to_margin_px: int
+    rotation: Floats | None = None
+    """Takes the first view's rays to the second's. None if they look the same way."""
+
+    def points(self, xy: ArrayLike) -> Floats:
+        """Where [n, 2] points of the first view are in the second."""
+        return self._carry(xy, self.rotation, self.from_margin_px, self.to_margin_px)
+
+    def inverse_points(self, xy: ArrayLike) -> Floats:
+        """Where [n, 2] points of the second view are in the first."""
+        back = None if self.rotation is None else self.rotation.T
+        return self._carry(xy, back, self.to_margin_px, self.from_margin_px)
+
+    def image(self, image: Image) -> Image:
+        """A new image of the second view, at the same scale as this one of the whole first view.
+
+        Each pixel is a copy of the nearest one, so nothing blurs. What the first view did not see is zero.
+        """
+        sensor = np.array([self.optics.width, self.optics.height])
+        cell_px = (sensor + 2 * self.from_margin_px) / image.shape[::-1]
+        width, height = np.rint((sensor + 2 * self.to_margin_px) / cell_px).astype(int)
+        columns, rows = (np.arange(0, side + _GRID_PX, _GRID_PX) for side in (width, height))
+        grid = np.stack(np.meshgrid(columns, rows), axis=-1)
+        # Measured from the image's corner, not from its first pixel's centre, so that truncating rounds.
+        sources = (self.inverse_points((grid + 0.5) * cell_px - 0.5) + 0.5) / cell_px
+        result = np.zeros((height, width), np.float32)
+        _resample(np.ascontiguousarray(image, np.float32), sources.clip(-1e4, 1e4), result)
+        return result
+
+    def _carry(self, xy: ArrayLike, rotation: Floats | None, before_px: int, after_px: int) -> Floats:
+        points = np.asarray(xy, float)
+        if rotation is None:
+            return points + (after_px - before_px)
+        return self.optics.turn(points, rotation, before_px, after_px).reshape(points.shape)
+
+
+@kernel
+def _resample(image: Image, sources: Floats, result: Image) -> None:
+    """Interpolate the grid of source positions, in fixed point with 16 bits of fraction."""
+    height, width = np.uint64(image.shape[0]), np.uint64(image.shape[1])
+    for y in range(result.shape[0]):
+        above, below = sources[y // _GRID_PX], sources[y // _GRID_PX + 1]
+        share = (y % _GRID_PX) / _GRID_PX
+        next_x = next_y = 0
+        for node in range(len(above)):
+            from_x, from_y = next_x, next_y
+            next_x = int(65536 * (above[node, 0] + share * (below[node, 0] - above[node, 0])))
+            next_y = int(65536 * (above[node, 1] + share * (below[node, 1] - above[node, 1])))
+            step_x, step_y = (next_x - from_x) // _GRID_PX, (next_y - from_y) // _GRID_PX
+            for x in range(max(0, node - 1) * _GRID_PX, min(node * _GRID_PX, result.shape[1])):
+                column, row = np.uint64(from_x >> 16), np.uint64(from_y >> 16)
+                if column < width and row < height:
+                    result[y, np.uint64(x)] = image[row, column]
+                from_x += step_x
+                from_y += step_y

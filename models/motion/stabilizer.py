@@ -1,0 +1,93 @@
+"""Moves events to where the camera would have seen them at another time."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from evlive.drivers.lens import Lens
+from evlive.drivers.packets import EVENT_DTYPE, Events, Floats, make_events
+
+from .exact_warp import warp_exactly
+from .gyro_faults import GyroScreen, ImuFaults
+from .gyro_track import GyroTrack
+from .optics import Optics, usual_lens
+from .paper_warp import warp_like_paper
+from .rotations import rotation_matrix
+from .settings import StabilizationSettings
+
+_NO_TURN = np.eye(3)
+
+
+class Stabilizer:
+    """Undoes a camera's rotation from its gyro.
+
+        stabilizer = Stabilizer(346, 260, focal_px=250.0)
+        stabilizer.add_gyro(t_us, gyro)
+        x, y = stabilizer.warp(events, t_ref_us)
+
+    Give a whole `lens` in place of `focal_px` to take distortion into account. `bias_rad_s` is taken off
+    the samples, in the camera's frame. The last `history` samples are kept, and the last batch whole.
+    """
+
+    def __init__(
+        self,
+        width: int,
+        height: int,
+        focal_px: float | None = None,
+        *,
+        lens: Lens | None = None,
+        bias_rad_s: ArrayLike = (0.0, 0.0, 0.0),
+        settings: StabilizationSettings | None = None,
+        history: int = 300_000,
+    ) -> None:
+        if focal_px is not None:
+            if lens is not None:
+                raise ValueError("give focal_px or lens, not both")
+            lens = Lens.centered(width, height, focal_px)
+        self.optics = Optics(width, height, lens or usual_lens(width, height))
+        self.track = GyroTrack(history)
+        self.bias_rad_s: Floats = np.array(bias_rad_s, float)
+        self._settings = settings = settings or StabilizationSettings()
+        self._from_imu = rotation_matrix(*np.radians(settings.imu_rotation_deg)).T.copy()
+        self._screen = GyroScreen(settings.gyro_range_deg_s)
+
+    @property
+    def faults(self) -> ImuFaults:
+        """What `add_gyro` has set aside so far."""
+        return self._screen.faults
+
+    def add_gyro(self, t_us: ArrayLike, gyro: ArrayLike) -> None:
+        """Add [n] times and [n, 3] rates in rad/s: x right, y down, z forward.
+
+        Repeated, non-finite and saturated samples are counted and left out. Where that or a gap leaves more
+        than 10 ms (or, from a slow gyro, three samples) unknown, the camera is taken not to turn.
+        """
+        times, rates = np.array(t_us, np.int64), np.array(gyro, float, order="C")
+        if times.size == rates.size == 0:
+            return
+        if times.ndim != 1 or rates.shape != (len(times), 3):
+            raise ValueError(f"expected [n] times and [n, 3] rates, not {times.shape} and {rates.shape}")
+        kept = self._screen.keep(times, rates)
+        rates = rates[:kept].dot(self._from_imu) - self.bias_rad_s
+        self.track.extend(times[:kept], rates, self._screen.bridge_us)
+
+    def warp(self, events: Events, t_ref_us: int, *, then: Floats = _NO_TURN) -> tuple[Floats, Floats]:
+        """Columns and rows, in float32, at which the events would be seen at `t_ref_us`.
+
+        They may lie outside the sensor. `then` is a further rotation, from the camera's frame at that time.
+        """
+        if events.dtype != EVENT_DTYPE:
+            events = make_events(events["t"], events["x"], events["y"])
+        if not len(self.track):
+            return events["x"].astype(np.float32), events["y"].astype(np.float32)
+        if self._settings.warp == "paper":
+            scale = self._settings.scale_factor
+            xy = warp_like_paper(events, self.optics.lens, self.track, t_ref_us, scale, then)
+        else:
+            to_target = then.dot(self.track.orientation(int(t_ref_us)).T)
+            xy = warp_exactly(np.ascontiguousarray(events), self.optics, self.track, to_target)
+        return xy[0], xy[1]
+
+    def reset(self) -> None:
+        """Forget the samples, for a clock that starts over. The bias and the counts of faults stay."""
+        self.track.clear()
+        self._screen.restart()

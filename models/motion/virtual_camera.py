@@ -1,0 +1,186 @@
+"""A camera that ignores shake and follows pans, so that a surface's memory stays sharp."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from evlive.drivers.compiled import kernel
+from evlive.drivers.lens import Lens
+from evlive.drivers.packets import Events, Floats, make_events, make_imu
+from evlive.drivers.source import Sensor
+from evlive.drivers.windows import Window
+
+from .gyro_faults import ImuFaults
+from .remap import Remap
+from .settings import StabilizationSettings
+from .stabilizer import Stabilizer
+from .stillness import Stillness
+
+_MARGIN_PER_SIDE = 1 / 16
+_GYRO_HISTORY = 16_384
+
+
+@dataclass(frozen=True, slots=True)
+class View:
+    """One window, as the virtual camera saw it."""
+
+    events: Events
+    """In whole pixels of the canvas, and all on it."""
+    stabilized: bool
+    """Compensation was in force for the whole window, though a still camera needs none."""
+    moved: Remap | None
+    """From the old canvas to the new, if it was turned before these events."""
+    to_sensor: Remap
+    """From the canvas to the sensor at the window's end."""
+
+
+@dataclass(frozen=True, slots=True)
+class StabilizationStatus:
+    """Whether compensation is on, why not, and what it works with."""
+
+    on: bool
+    reason: str | None
+    moving: bool
+    lens: Lens | None
+    lens_assumed: bool
+    gyro_bias_deg_s: tuple[float, ...]
+    imu_faults: ImuFaults
+    windows_suspended: int
+    events_off_canvas: int
+
+
+class VirtualCamera:
+    """Draws events on a canvas: the sensor's image at one fixed orientation, plus a margin.
+
+    The canvas is turned to face the sensor's way only when the sensor would look past its edge, and when
+    the camera comes to rest. A still camera's events are therefore just shifted by the margin.
+    """
+
+    def __init__(self, sensor: Sensor, settings: StabilizationSettings | None = None) -> None:
+        self._sensor = sensor
+        self._settings = settings = settings or StabilizationSettings()
+        self._active = sensor.has_imu and settings.enabled
+        longer_px = max(sensor.width, sensor.height)
+        self.margin_px = 4 * math.ceil(longer_px * _MARGIN_PER_SIDE / 4) if self._active else 0
+        self.width, self.height = sensor.width + 2 * self.margin_px, sensor.height + 2 * self.margin_px
+        self._stabilizer = Stabilizer(
+            sensor.width, sensor.height, lens=sensor.lens, settings=settings, history=_GYRO_HISTORY
+        )
+        self._optics, self._track = self._stabilizer.optics, self._stabilizer.track
+        self._stillness = Stillness()
+        self._aligned = Remap(self._optics, self.margin_px, 0)
+        # Corners, and the middles of the edges, which distortion can push further out.
+        self._outline = np.mgrid[:3, :3].reshape(2, -1).T.copy() * [sensor.width - 1, sensor.height - 1] / 2
+        self._windows_suspended = self._events_off_canvas = 0
+        self.reset()
+
+    def reset(self) -> None:
+        """Start over on a new clock. The gyro's bias and the counts stay."""
+        self._stabilizer.reset()
+        self._stillness.reset()
+        self._anchor: Floats | None = None  # the canvas's orientation, unless it moves with the sensor
+        self._to_sensor = self._aligned
+        self._gyro_missing = False
+
+    def follow(self, window: Window) -> View:
+        """Take the next window."""
+        if not self._active:
+            return View(window.events, False, None, self._aligned)
+        if window.restarted:
+            self.reset()
+        self._stabilizer.add_gyro(window.imu["t"], window.imu["gyro"])
+        self._stillness.update(self._track, window.end_us)
+        self._gyro_missing = not self._track.covers(window.start_us, window.end_us)
+        stabilized = not self._gyro_missing
+        self._windows_suspended += not stabilized
+        if self._stillness.still:
+            return self._move_with_sensor(window, stabilized)
+        return self._hold_steady(window, stabilized)
+
+    def status(self) -> StabilizationStatus:
+        reason = self._reason_off()
+        return StabilizationStatus(
+            on=reason is None,
+            reason=reason,
+            moving=not self._stillness.still,
+            lens=self._optics.lens if self._active else None,
+            lens_assumed=self._active and self._sensor.lens is None,
+            gyro_bias_deg_s=tuple(np.degrees(self._stabilizer.bias_rad_s).round(2).tolist()),
+            imu_faults=self._stabilizer.faults,
+            windows_suspended=self._windows_suspended,
+            events_off_canvas=self._events_off_canvas,
+        )
+
+    def warm_up(self) -> None:
+        """Compile the kernels, on a camera of the same kind that rests and then turns."""
+        if not self._active:
+            return
+        spare = VirtualCamera(self._sensor, self._settings)
+        spare._optics.rays = self._optics.rays
+        for index, rate in enumerate([0.0, 3.0]):
+            t_us = np.arange(index * 200_000, (index + 1) * 200_000, 1000)
+            events = make_events(t_us, 0, 0, 0)
+            view = spare.follow(Window(index, int(t_us[0]), int(t_us[-1]), events, make_imu(t_us, rate)))
+        view.to_sensor.image(np.zeros((8, 8), np.float32))
+
+    def _reason_off(self) -> str | None:
+        if not self._settings.enabled:
+            return "switched off"
+        if not self._sensor.has_imu:
+            return "the source has no IMU"
+        if self._gyro_missing:
+            return "IMU fault: its samples are missing, repeated, not numbers or saturated"
+        return None
+
+    def _move_with_sensor(self, window: Window, stabilized: bool) -> View:
+        moved = None
+        if self._anchor is not None:
+            moved = Remap(self._optics, self.margin_px, self.margin_px, self._to_sensor.rotation)
+            self._anchor, self._to_sensor = None, self._aligned
+        events = window.events.view(np.uint8).copy().view(window.events.dtype)
+        _shift(events, self.margin_px)
+        return View(events, stabilized, moved, self._aligned)
+
+    def _hold_steady(self, window: Window, stabilized: bool) -> View:
+        if self._anchor is None:
+            self._anchor = self._track.orientation(window.start_us)
+        moved, now = None, self._track.orientation(window.end_us)
+        to_canvas = self._anchor.T.dot(now)
+        if not self._fits(to_canvas):
+            anchor = self._track.orientation((window.start_us + window.end_us) // 2)
+            moved = Remap(self._optics, self.margin_px, self.margin_px, anchor.T.dot(self._anchor))
+            self._anchor, to_canvas = anchor, anchor.T.dot(now)
+        x, y = self._stabilizer.warp(window.events, window.end_us, then=to_canvas)
+        events = np.empty_like(window.events)
+        count = _place(window.events, x, y, self.margin_px, self.width, self.height, events)
+        self._events_off_canvas += len(events) - count
+        self._to_sensor = Remap(self._optics, self.margin_px, 0, to_canvas.T)
+        return View(events[:count], stabilized, moved, self._to_sensor)
+
+    def _fits(self, to_canvas: Floats) -> bool:
+        return bool(
+            np.abs(self._optics.turn(self._outline, to_canvas) - self._outline).max() <= self.margin_px
+        )
+
+
+@kernel
+def _shift(events: Events, margin_px: int) -> None:
+    for i in range(len(events)):
+        events[i].x += margin_px
+        events[i].y += margin_px
+
+
+@kernel
+def _place(
+    events: Events, x: Floats, y: Floats, margin_px: int, width: int, height: int, placed: Events
+) -> int:
+    """Round to the canvas's pixels, and keep the events that land on it."""
+    count, offset = np.uint64(0), np.float32(margin_px + 0.5)
+    for i in range(len(events)):
+        column, row = x[i] + offset, y[i] + offset
+        if 0 <= column < np.float32(width) and 0 <= row < np.float32(height):
+            placed[count] = events[i]
+            placed[count].x, placed[count].y = np.int32(column), np.int32(row)
+            count += np.uint64(1)
+    return int(count)
