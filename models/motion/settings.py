@@ -31,7 +31,5 @@ class StabilizationSettings(BaseModel):
     """The exact rotation through the lens, or the AIMC paper's approximation."""
     scale_factor: ScaleFactor = ScaleFactor()
     """Scales the angles of the paper's warp."""
-    imu_rotation_deg: tuple[float, float, float] = (0.0, 0.0, 0.0)
-    """The rotation vector from the IMU's frame to the camera's, for an IMU that is not mounted square."""
     gyro_range_deg_s: PositiveFloat | None = None
     """The rate at which the gyro saturates. The usual ranges are recognised without it."""

@@ -11,7 +11,6 @@ from .gyro_faults import GyroScreen, ImuFaults
 from .gyro_track import GyroTrack
 from .optics import Optics, usual_lens
 from .paper_warp import warp_like_paper
-from .rotations import rotation_matrix
 from .settings import StabilizationSettings
 
 _NO_TURN = np.eye(3)
@@ -24,8 +23,9 @@ class Stabilizer:
         stabilizer.add_gyro(t_us, gyro)
         x, y = stabilizer.warp(events, t_ref_us)
 
-    Give a whole `lens` in place of `focal_px` to take distortion into account. `bias_rad_s` is taken off
-    the samples, in the camera's frame. The last `history` samples are kept, and the last batch whole.
+    Give a whole `lens` in place of `focal_px` to take distortion into account. The samples are turned by
+    the 3x3 matrix `imu_to_camera`, and then lose `bias_rad_s`. Memory is bounded: the last `history`
+    samples are kept, and the last batch whole.
     """
 
     def __init__(
@@ -35,6 +35,7 @@ class Stabilizer:
         focal_px: float | None = None,
         *,
         lens: Lens | None = None,
+        imu_to_camera: ArrayLike = _NO_TURN,
         bias_rad_s: ArrayLike = (0.0, 0.0, 0.0),
         settings: StabilizationSettings | None = None,
         history: int = 300_000,
@@ -47,7 +48,7 @@ class Stabilizer:
         self.track = GyroTrack(history)
         self.bias_rad_s: Floats = np.array(bias_rad_s, float)
         self._settings = settings = settings or StabilizationSettings()
-        self._from_imu = rotation_matrix(*np.radians(settings.imu_rotation_deg)).T.copy()
+        self._from_imu = np.array(imu_to_camera, float).T.copy()
         self._screen = GyroScreen(settings.gyro_range_deg_s)
 
     @property

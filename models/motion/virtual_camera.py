@@ -11,11 +11,11 @@ from evlive.drivers.packets import Events, Floats, make_events, make_imu
 from evlive.drivers.source import Sensor
 from evlive.drivers.windows import Window
 
+from .gyro_check import GyroCheck
 from .gyro_faults import ImuFaults
 from .remap import Remap
 from .settings import StabilizationSettings
 from .stabilizer import Stabilizer
-from .stillness import Stillness
 
 _MARGIN_PER_SIDE = 1 / 16
 _GYRO_HISTORY = 16_384
@@ -42,6 +42,8 @@ class StabilizationStatus:
     on: bool
     reason: str | None
     moving: bool
+    sharpness_gain: float
+    """From -1 to 1: above zero if compensation sharpened the events when the camera last turned."""
     lens: Lens | None
     lens_assumed: bool
     gyro_bias_deg_s: tuple[float, ...]
@@ -68,7 +70,7 @@ class VirtualCamera:
             sensor.width, sensor.height, lens=sensor.lens, settings=settings, history=_GYRO_HISTORY
         )
         self._optics, self._track = self._stabilizer.optics, self._stabilizer.track
-        self._stillness = Stillness()
+        self._check = GyroCheck(self._stabilizer, settings.check_sharpness)
         self._aligned = Remap(self._optics, self.margin_px, 0)
         # Corners, and the middles of the edges, which distortion can push further out.
         self._outline = np.mgrid[:3, :3].reshape(2, -1).T.copy() * [sensor.width - 1, sensor.height - 1] / 2
@@ -78,7 +80,7 @@ class VirtualCamera:
     def reset(self) -> None:
         """Start over on a new clock. The gyro's bias and the counts stay."""
         self._stabilizer.reset()
-        self._stillness.reset()
+        self._check.reset()
         self._anchor: Floats | None = None  # the canvas's orientation, unless it moves with the sensor
         self._to_sensor = self._aligned
         self._gyro_missing = False
@@ -90,11 +92,16 @@ class VirtualCamera:
         if window.restarted:
             self.reset()
         self._stabilizer.add_gyro(window.imu["t"], window.imu["gyro"])
-        self._stillness.update(self._track, window.end_us)
-        self._gyro_missing = not self._track.covers(window.start_us, window.end_us)
-        stabilized = not self._gyro_missing
+        # A recording's last window reaches beyond both its events and its gyro.
+        last_us = int(window.events["t"][-1]) if len(window.events) else window.start_us
+        self._gyro_missing = not self._track.covers(window.start_us, max(last_us, window.start_us) + 1)
+        self._check.observe(window, not self._gyro_missing)
+        stabilized = not (self._gyro_missing or self._check.objection)
         self._windows_suspended += not stabilized
-        if self._stillness.still:
+        if self._check.objection:
+            # The gyro misled the canvas, so what was drawn before that is right where it lies.
+            self._anchor = None
+        if self._check.objection or self._check.still:
             return self._move_with_sensor(window, stabilized)
         return self._hold_steady(window, stabilized)
 
@@ -103,7 +110,8 @@ class VirtualCamera:
         return StabilizationStatus(
             on=reason is None,
             reason=reason,
-            moving=not self._stillness.still,
+            moving=not self._check.still,
+            sharpness_gain=round(self._check.gain, 3),
             lens=self._optics.lens if self._active else None,
             lens_assumed=self._active and self._sensor.lens is None,
             gyro_bias_deg_s=tuple(np.degrees(self._stabilizer.bias_rad_s).round(2).tolist()),
@@ -116,13 +124,15 @@ class VirtualCamera:
         """Compile the kernels, on a camera of the same kind that rests and then turns."""
         if not self._active:
             return
-        spare = VirtualCamera(self._sensor, self._settings)
+        spare = VirtualCamera(self._sensor, self._settings.model_copy(update={"check_sharpness": False}))
         spare._optics.rays = self._optics.rays
-        for index, rate in enumerate([0.0, 3.0]):
-            t_us = np.arange(index * 200_000, (index + 1) * 200_000, 1000)
-            events = make_events(t_us, 0, 0, 0)
-            view = spare.follow(Window(index, int(t_us[0]), int(t_us[-1]), events, make_imu(t_us, rate)))
-        view.to_sensor.image(np.zeros((8, 8), np.float32))
+        for index, rate_rad_s in enumerate([0.0, 0.5]):
+            start_us, end_us = index * 600_000, (index + 1) * 600_000
+            t_us = np.arange(start_us, end_us, 1000)
+            spare.follow(
+                Window(index, start_us, end_us, make_events(t_us, 0, 0, 0), make_imu(t_us, rate_rad_s))
+            )
+        self._aligned.image(np.zeros((8, 8), np.float32))
 
     def _reason_off(self) -> str | None:
         if not self._settings.enabled:
@@ -131,13 +141,13 @@ class VirtualCamera:
             return "the source has no IMU"
         if self._gyro_missing:
             return "IMU fault: its samples are missing, repeated, not numbers or saturated"
-        return None
+        return self._check.objection
 
     def _move_with_sensor(self, window: Window, stabilized: bool) -> View:
         moved = None
         if self._anchor is not None:
             moved = Remap(self._optics, self.margin_px, self.margin_px, self._to_sensor.rotation)
-            self._anchor, self._to_sensor = None, self._aligned
+        self._anchor, self._to_sensor = None, self._aligned
         events = window.events.view(np.uint8).copy().view(window.events.dtype)
         _shift(events, self.margin_px)
         return View(events, stabilized, moved, self._aligned)
