@@ -1,8 +1,10 @@
 """Events and IMU samples in: cameras, recordings and the simulator."""
 
-from .errors import EvliveError, SourceError, SourceLostError
+from .errors import EvliveError, SettingsError, SourceError, SourceLostError
 from .lens import Lens
+from .opening import open_source
 from .packets import EVENT_DTYPE, IMU_DTYPE, Packet, make_events, make_imu
+from .settings import SourceSettings
 from .source import Sensor, Source
 from .windows import Window
 
@@ -13,10 +15,13 @@ __all__ = [
     "Lens",
     "Packet",
     "Sensor",
+    "SettingsError",
     "Source",
     "SourceError",
     "SourceLostError",
+    "SourceSettings",
     "Window",
     "make_events",
     "make_imu",
+    "open_source",
 ]

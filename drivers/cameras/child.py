@@ -1,0 +1,159 @@
+"""evlive's end of a camera's child process. The other end is `readers/__main__.py`."""
+
+import json
+import logging
+import os
+import select
+import signal
+import subprocess
+import threading
+from contextlib import suppress
+from pathlib import Path
+from typing import IO, Any, NamedTuple, cast
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from ..packets import EVENT_DTYPE, IMU_DTYPE, Events, ImuSamples
+from .readers.pipe import HEADER
+from .readers.reader import Reader
+
+logger = logging.getLogger(__name__)
+
+START_LIMIT_S = 30.0
+_MAX_FRAME_BYTES = 1 << 30
+_POLL_S = 0.05
+_STOP_GRACE_S = 1.0
+
+
+class ChildError(Exception):
+    """The child failed. `kind` is `missing` (no SDK), `absent`, `refused` or `lost`."""
+
+    def __init__(self, reason: str, kind: str = "lost") -> None:
+        super().__init__(" ".join(reason.split()))
+        self.kind = kind
+
+
+class Frame(NamedTuple):
+    message: dict[str, Any]
+    events: Events
+    imu: ImuSamples
+    events_dropped: int
+    clock_us: int
+
+
+class Child:
+    """Read by one thread; any thread may close it. It cannot outlive this process, which holds its input."""
+
+    def __init__(self, python: str, reader: type[Reader], request: dict[str, Any]) -> None:
+        self.closed = False
+        self._lock = threading.RLock()
+        self._last_words = ""
+        module = reader.__module__.rpartition(".")[2]
+        try:
+            self._process = subprocess.Popen(
+                [python, "-m", "readers", module, reader.__name__, json.dumps(request)],
+                cwd=Path(__file__).parent,
+                env={**os.environ, "OPENBLAS_NUM_THREADS": "1"},
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                bufsize=0,
+                start_new_session=True,  # so that Ctrl-C reaches only evlive, which stops the camera in order
+            )
+        except OSError as error:
+            raise ChildError(f"cannot be run: {error.strerror}") from error
+        self._input, self._frames, self._log = cast(
+            tuple[IO[bytes], Any, Any], (self._process.stdin, self._process.stdout, self._process.stderr)
+        )
+        self._poller = select.poll()
+        for stream in (self._frames, self._log):
+            os.set_blocking(stream.fileno(), False)
+            self._poller.register(stream, select.POLLIN)
+
+    def read_message(self) -> dict[str, Any]:
+        return self.read_frame(START_LIMIT_S).message
+
+    def read_frame(self, limit_s: float) -> Frame:
+        """The next frame. A child that fails, ends or is silent for `limit_s` raises `ChildError`."""
+        with self._lock:
+            header = self._read(HEADER.size, np.uint8, limit_s)
+            message_bytes, event_count, imu_count, events_dropped, clock_us = HEADER.unpack(header)
+            message = json.loads(bytes(self._read(message_bytes, np.uint8, limit_s))) if message_bytes else {}
+            if "error" in message:
+                raise ChildError(message["error"], message["kind"])
+            events = self._read(event_count, EVENT_DTYPE, limit_s)
+            return Frame(message, events, self._read(imu_count, IMU_DTYPE, limit_s), events_dropped, clock_us)
+
+    def close(self) -> None:
+        """Close the pipe, which tells the child to stop the camera, and kill it if it takes too long."""
+        self.closed = True
+        with self._lock:
+            self._frames.close()
+            with suppress(subprocess.TimeoutExpired):
+                self._process.wait(_STOP_GRACE_S)
+            self._process.kill()
+            self._input.close()
+            self._log.close()
+            with suppress(subprocess.TimeoutExpired):  # stuck in the kernel; it is reaped later
+                self._process.wait(_STOP_GRACE_S)
+
+    def _read(self, count: int, dtype: DTypeLike, limit_s: float) -> Any:
+        if count * np.dtype(dtype).itemsize > _MAX_FRAME_BYTES:
+            raise ChildError("wrote something other than frames to its standard output")
+        array = np.empty(count, dtype)
+        unfilled = array.view(np.uint8).data
+        # Waits are counted, not timed, so a pause of this process or the whole machine is not a hang.
+        waits_left = limit_s / _POLL_S
+        while unfilled:
+            if self.closed:
+                raise ChildError("closed")
+            size = self._frames.readinto(unfilled)
+            if size == 0:
+                raise ChildError(self._describe_exit())
+            if size:
+                unfilled = unfilled[size:]
+            elif not self._wait() and (waits_left := waits_left - 1) <= 0:
+                self._process.kill()
+                raise ChildError(f"its driver has hung for {limit_s:g} s")
+        return array
+
+    def _wait(self) -> bool:
+        """Wait a moment for frames or for the SDK's log. False if neither came."""
+        ready = self._poller.poll(_POLL_S * 1000)
+        if not self.closed and any(fd == self._log.fileno() for fd, _ in ready) and self._read_log() == b"":
+            self._poller.unregister(self._log)
+        return bool(ready)
+
+    def _read_log(self) -> bytes | None:
+        output: bytes | None = self._log.read(1 << 16)
+        for line in (output or b"").decode(errors="replace").strip().splitlines():
+            logger.debug("camera driver: %s", line)
+            self._last_words = line[:200]
+        return output
+
+    def _describe_exit(self) -> str:
+        with suppress(subprocess.TimeoutExpired):
+            self._process.wait(_STOP_GRACE_S)
+        self._read_log()
+        status = self._process.returncode or 0
+        cause = signal.strsignal(-status) if status < 0 else f"status {status}"
+        return f"its driver ended ({cause})" + (f": {self._last_words}" if self._last_words else "")
+
+
+def start_child(pythons: list[str], reader: type[Reader], request: dict[str, Any]) -> Child:
+    """Start a child under the first interpreter that can load the reader's SDK."""
+    broken = []
+    for python in pythons:
+        child = None
+        try:
+            child = Child(python, reader, request)
+            child.read_message()
+            return child
+        except ChildError as error:
+            if child:
+                child.close()
+            if error.kind != "missing":
+                broken.append(f"{python}: {error}")
+    cause = f"does not load ({broken[0]})" if broken else "is not installed"
+    raise ChildError(f"{reader.sdk_module} {cause}", "missing")

@@ -1,0 +1,103 @@
+"""A camera's child process: `python -m readers MODULE CLASS REQUEST`, where the request is JSON.
+
+It answers with a message once the SDK has loaded, then one that lists the cameras or describes the one that it
+opened, then batches until the pipe closes. A message with an `error` may come at any point, and is the last.
+"""
+
+import fcntl
+import json
+import os
+import select
+import signal
+import sys
+import time
+from contextlib import suppress
+from importlib import import_module
+from typing import Any
+
+from .pipe import Pipe
+from .reader import Batch, Reader, ReaderError
+
+HEARTBEAT_S = 0.005
+_START_GRACE_S = 3.0
+_LONGEST_TURN_S = 0.05
+
+
+def main() -> None:
+    pipe = Pipe()
+    _die_with_parent()
+    request = json.loads(sys.argv[3])
+    reader_class = getattr(import_module("." + sys.argv[1], __package__), sys.argv[2])
+    for name, value in reader_class.sdk_environment:
+        os.environ.setdefault(name, value)
+    try:
+        sdk = import_module(reader_class.sdk_module)
+        pipe.send_message(loaded=True)
+        if request["address"] is None:
+            pipe.send_message(addresses=reader_class.discover(sdk))
+        else:
+            _serve(reader_class(sdk, request["address"], request["batch_us"]), request, pipe)
+    except Exception as error:
+        with suppress(BrokenPipeError):
+            pipe.send_message(error=str(error) or repr(error), kind=_kind(error, reader_class.sdk_module))
+
+
+def _kind(error: Exception, sdk_module: str) -> str:
+    if isinstance(error, ModuleNotFoundError) and sdk_module.startswith(str(error.name)):
+        return "missing"
+    return error.kind if isinstance(error, ReaderError) else ReaderError.kind
+
+
+def _die_with_parent() -> None:
+    """Have Linux kill this process when standard input closes, even if it is stopped or stuck in the SDK."""
+    if sys.platform == "linux":
+        fcntl.fcntl(0, fcntl.F_SETOWN, os.getpid())
+        fcntl.fcntl(0, fcntl.F_SETSIG, signal.SIGKILL)
+        fcntl.fcntl(0, fcntl.F_SETFL, os.O_ASYNC)
+    if select.select([0], [], [], 0)[0]:  # it closed already
+        sys.exit()
+
+
+def _serve(reader: Reader, request: "dict[str, Any]", pipe: Pipe) -> None:
+    unused = _configure(reader, request)
+    reader.start()
+    try:
+        size = {"width": reader.width, "height": reader.height}
+        pipe.send_message(address=reader.address, has_imu=reader.has_imu, unused=unused, **size)
+        _stream(reader, pipe, request["batch_us"] / 2e6, request["lost_after_s"])
+    finally:
+        with suppress(RuntimeError):  # an unplugged camera cannot be stopped
+            reader.stop()
+
+
+def _configure(reader: Reader, request: "dict[str, Any]") -> "list[str]":
+    """Apply the settings, and name those that this camera does not have."""
+    if request["roi"]:
+        left, top, width, height = request["roi"]
+        if left + width <= reader.width and top + height <= reader.height:  # if not, the parent refuses it
+            reader.set_roi(left, top, width, height)
+    unused = []
+    if request["biases"] and not reader.set_biases(request["biases"]):
+        unused.append("biases")
+    if request["max_event_rate_hz"] and not reader.set_max_event_rate_hz(request["max_event_rate_hz"]):
+        unused.append("max_event_rate_hz")
+    return unused
+
+
+def _stream(reader: Reader, pipe: Pipe, poll_s: float, lost_after_s: float) -> None:
+    silent_s, sent_s = -_START_GRACE_S, 0.0
+    while True:
+        now_s = time.monotonic()
+        batch = reader.read()
+        if batch is not None or now_s - sent_s >= HEARTBEAT_S:
+            pipe.send_batch(batch or Batch())
+            sent_s = now_s
+        pipe.write_until(now_s + poll_s)
+        # Time for which this process was not running is no silence of the camera's.
+        silent_s = 0.0 if batch else silent_s + min(time.monotonic() - now_s, _LONGEST_TURN_S)
+        if reader.always_sends and silent_s > lost_after_s:
+            raise ReaderError(f"it has sent nothing for {lost_after_s:g} s")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,48 @@
+"""Opens any source by its name."""
+
+import logging
+from contextlib import ExitStack
+from pathlib import Path
+
+from .cameras import find_driver, open_camera
+from .external_imu import attach_imu
+from .files import open_file
+from .mounting import MountedSource
+from .settings import SourceSettings
+from .source import Source
+
+logger = logging.getLogger(__name__)
+
+
+def open_source(name: str | Path | None = None, settings: SourceSettings | None = None) -> Source:
+    """Open `davis[:SERIAL]`, `prophesee[:SERIAL]`, `dv://HOST:PORT`, `demo`, a recording or a video.
+
+    None is the first connected camera, and a `Path` is always a file. Packets come out upright, with the IMU
+    in the camera frame and on the events' clock. A camera that is absent or goes away raises
+    `SourceLostError`; opening `source.name` later gets the same camera again.
+    """
+    settings = settings or SourceSettings()
+    with ExitStack() as on_failure:
+        source = on_failure.enter_context(_open_bare(name, settings))
+        if settings.imu:
+            source = on_failure.enter_context(attach_imu(source, settings.imu, settings))
+        source = MountedSource(source, settings)
+        on_failure.pop_all()
+    return source
+
+
+def is_camera(name: str | Path | None) -> bool:
+    """Whether `open_source` takes this name for a live camera."""
+    return name is None or (isinstance(name, str) and find_driver(name) is not None)
+
+
+def _open_bare(name: str | Path | None, settings: SourceSettings) -> Source:
+    if is_camera(name):
+        return open_camera(None if name is None else str(name), settings)
+    if settings.biases or settings.max_event_rate_hz:
+        logger.warning("%s is not a camera, so biases and max_event_rate_hz do nothing", name)
+    if name == "demo":
+        from .simulator.demo import open_demo
+
+        return open_demo()
+    return open_file(Path(str(name)), settings)
