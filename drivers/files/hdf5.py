@@ -1,0 +1,84 @@
+"""HDF5, as Prophesee's writer and the public data sets lay it out."""
+
+import math
+from collections.abc import Iterator, Mapping
+
+import h5py
+import numpy as np
+
+from .arrays import ArrayRecording, StoredArray
+from .columns import Column
+from .recording import MAX_BLOCK_BYTES, FormatError
+
+_ECF_FILTER = 36559
+
+
+class Hdf5Recording(ArrayRecording):
+    format = "hdf5"
+    _library_errors = (OSError, ValueError, KeyError, RuntimeError, TypeError)
+
+    def _open(self) -> tuple[int, int] | None:
+        self._hdf5 = self._resources.enter_context(h5py.File(self.name, "r", locking=False, rdcc_nbytes=0))
+        size = super()._open()
+        attributes = self._hdf5.attrs
+        if "geometry" in attributes:
+            width, _, height = np.asarray(attributes["geometry"]).astype(str).item().partition("x")
+            return int(width), int(height)
+        if "width" in attributes and "height" in attributes:
+            return int(attributes["width"]), int(attributes["height"])
+        return size
+
+    def _list_arrays(self) -> Mapping[str, StoredArray]:
+        arrays = {}
+
+        def note(path: str, item: object) -> None:
+            if isinstance(item, h5py.Dataset) and item.shape is not None:
+                arrays[path] = _stored_array(item)
+
+        self._hdf5.visititems(note)
+        return arrays
+
+
+def _stored_array(dataset: h5py.Dataset) -> StoredArray:
+    def read(axis: int, step: int) -> Iterator[Column]:
+        _check_readable(dataset)
+        if not dataset.shape:
+            yield np.asarray(dataset[()])
+            return
+        # Whole chunks are read, so that each is unpacked once however small the step is.
+        chunk_rows = dataset.chunks[axis] if dataset.chunks else 1
+        block_rows = math.ceil(step / chunk_rows) * chunk_rows
+        held = dataset[(slice(None),) * axis + (slice(0),)].swapaxes(0, axis)
+        for start in range(0, dataset.shape[axis], block_rows):
+            block = dataset[(slice(None),) * axis + (slice(start, start + block_rows),)].swapaxes(0, axis)
+            held = np.concatenate([held, block]) if len(held) else block
+            while len(held) >= step:
+                yield held[:step].swapaxes(0, axis)
+                held = held[step:]
+        if len(held):
+            yield held.swapaxes(0, axis)
+
+    return StoredArray(dataset.shape, dataset.dtype, read)
+
+
+def _check_readable(dataset: h5py.Dataset) -> None:
+    if dataset.external or dataset.is_virtual:
+        raise FormatError(f"{dataset.name} is stored in other files; copy it into this one with h5repack")
+    if math.prod(dataset.chunks or ()) * dataset.dtype.itemsize > MAX_BLOCK_BYTES:
+        limit = f"the limit of {MAX_BLOCK_BYTES >> 20} MiB"
+        raise FormatError(f"the chunks of {dataset.name} are over {limit}; make them smaller with h5repack")
+    if dataset.size and not dataset.id.get_storage_size():
+        raise FormatError(f"{dataset.name} claims {dataset.size} values, but none was written")
+    properties = dataset.id.get_create_plist()
+    for number, *_ in map(properties.get_filter, range(properties.get_nfilters())):
+        if h5py.h5z.filter_avail(number):
+            continue
+        if number == _ECF_FILTER:
+            raise FormatError(
+                "it needs Prophesee's ECF filter, which comes with OpenEB (or from prophesee-ai/hdf5_ecf);\n"
+                "set HDF5_PLUGIN_PATH to the folder that holds libH5Zecf, or use the RAW file"
+            )
+        raise FormatError(
+            f"it needs HDF5 filter {number}; set HDF5_PLUGIN_PATH to a folder that holds it,\n"
+            "such as the plugins folder of the hdf5plugin package"
+        )

@@ -1,0 +1,69 @@
+"""Prophesee RAW: a text header, then the sensor's own words."""
+
+from collections.abc import Iterator
+
+from ..packets import Events
+from .evt import ENCODINGS, Decoder
+from .notes import NOTES_KEY, Notes
+from .recording import FormatError, Recording
+
+# Old headers give only a system_ID, which stands for an encoding and a size.
+_SYSTEMS = {
+    **dict.fromkeys([21, 23, 25, 28, 29, 33, 34, 35, 41, 151, 153, 161, 162], ("evt2", (640, 480))),
+    40: ("evt3", (640, 480)),
+    **dict.fromkeys([26, 31, 39], ("evt2", (1280, 720))),
+    **dict.fromkeys([30, 46, 48, 49, 50], ("evt3", (1280, 720))),
+}
+_VERSIONS = {"2.0": "evt2", "2.1": "evt21", "3.0": "evt3"}
+_FIRST_LITTLE_ENDIAN_SYSTEM = 0x37
+
+
+class RawRecording(Recording):
+    _library_errors = (ValueError,)
+
+    def _open(self) -> tuple[int, int] | None:
+        lines, self._data_start = self._read_header_lines(b"% ", b"% end")
+        fields = {key: value.strip() for key, _, value in (line.partition(" ") for line in lines)}
+        name, *options = fields.get("format", "").split(";")
+        fields |= {key: value for key, _, value in (option.partition("=") for option in options)}
+        system_id = int(fields.get("system_ID", 0))
+        system_format, system_size = _SYSTEMS.get(system_id, (None, None))
+
+        version = fields.get("evt", "")
+        self.format = name.lower() or _VERSIONS.get(version, version) or system_format or "unstated"
+        if self.format not in ENCODINGS:
+            raise FormatError(
+                f"its RAW encoding is {self.format.upper()}; evlive reads EVT2, EVT2.1 and EVT3"
+            )
+        default_endianness = "legacy" if 0 < system_id < _FIRST_LITTLE_ENDIAN_SYSTEM else "little"
+        self._swap_halves = (
+            self.format == "evt21" and fields.get("endianness", default_endianness) == "legacy"
+        )
+        self._notes = Notes.model_validate_json(fields.get(NOTES_KEY, "{}"))
+        return self._stated_size(fields) or system_size
+
+    def _stated_size(self, fields: dict[str, str]) -> tuple[int, int] | None:
+        sizes = set()
+        if "width" in fields and "height" in fields:
+            sizes.add((int(fields["width"]), int(fields["height"])))
+        if "geometry" in fields:
+            width, _, height = fields["geometry"].partition("x")
+            sizes.add((int(width), int(height)))
+        if len(sizes) > 1 and not (self._settings.width and self._settings.height):
+            raise FormatError("its format and geometry lines give different sizes; set --width and --height")
+        return min(sizes, default=None)
+
+    def _read_events(self) -> Iterator[Events]:
+        encoding = ENCODINGS[self.format]
+        decoder = Decoder(encoding, self._notes.time_offset_us)
+        for position, words in self._read_words(self._data_start, encoding.word_dtype):
+            if self._swap_halves:
+                words = words << 32 | words >> 32 & 0xFFFFFFFF
+            events, good_words = decoder.decode(words)
+            self._progress = position / self._file_bytes
+            yield events
+            if good_words < len(words):
+                position += good_words * words.itemsize
+                raise FormatError(f"damaged at byte {position}: these are not {self.format.upper()} words")
+        if not decoder.has_time and self._file_bytes > self._data_start:
+            raise FormatError(f"no {self.format.upper()} time word follows byte {self._data_start}")

@@ -1,0 +1,175 @@
+"""Events as lines of text: CSV and its relatives, with or without a header."""
+
+import csv
+import re
+from collections.abc import Iterator
+from itertools import chain
+from pathlib import Path
+
+import numpy as np
+
+from ..packets import Events
+from .columns import (
+    SAMPLE_ROWS,
+    Column,
+    choose_columns,
+    choose_time_unit,
+    events_from_columns,
+    find_roles,
+    infer_columns,
+)
+from .recording import FormatError, Recording
+
+_MAX_LINE_CHARS = 1 << 16
+_MAX_PREAMBLE_LINES = 1000
+_SEPARATORS = ("\t", ";", "|", ",", None)  # None is any run of spaces
+_COMMENT_MARKS = ("#", "%", "//")
+_NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?|true|false", re.IGNORECASE)
+_SIZE_LINE = re.compile(r"\W*(\d{2,4})[\s,;x]+(\d{2,4})\W*|.*\bgeometry\W+(\d+)\W*[x,]\W*(\d+)\W*")
+
+
+class TextRecording(Recording):
+    """Plain lines go through NumPy's parser. A chunk that it refuses is read cell by cell."""
+
+    format = "text"
+    _library_errors = (csv.Error,)
+
+    def _open(self) -> tuple[int, int] | None:
+        preamble, cells = self._find_first_row()
+        self._first_line = len(preamble) + 1
+        headers = (self._split_header(line, len(cells)) for line in reversed(preamble))
+        self._names = next((names for names in headers if find_roles(names)), [])
+        self._cell_count = len(cells)
+        places = choose_columns(self._names, len(cells), self._settings)
+        self._places = places or [place for place, cell in enumerate(cells) if cell]
+        sample = self._read_sample()
+        if not places:
+            order = infer_columns(list(sample.T))
+            self._places, sample = [self._places[place] for place in order], sample[:, order]
+        time_place = self._places[0]
+        self._unit = choose_time_unit(
+            self._names[time_place] if time_place < len(self._names) else "",
+            sample[:, 0],
+            self._settings,
+            many_decimals=bool(re.search(r"[.,]\d{4,}$", cells[time_place])),
+        )
+        sizes = [match for line in preamble if (match := _SIZE_LINE.fullmatch(line[:200]))]
+        return (int(sizes[0][1] or sizes[0][3]), int(sizes[0][2] or sizes[0][4])) if sizes else None
+
+    def _find_first_row(self) -> tuple[list[str], list[str]]:
+        """Settle the separator. Return the lines above the first row of numbers, and that row's cells."""
+        preamble: list[str] = []
+        for line in chain.from_iterable(lines for _, lines in self._read_lines(1)):
+            for self._separator in _SEPARATORS:
+                cells = self._split(line)
+                if sum(bool(_NUMBER.fullmatch(cell)) for cell in cells) >= 4 and not _is_comment(line):
+                    return preamble, cells
+            if len(preamble) == _MAX_PREAMBLE_LINES:
+                break
+            preamble.append(line)
+        raise FormatError(
+            "it is text in an unknown format: no line near its start has the four numbers t, x, y and p"
+        )
+
+    def _split(self, line: str) -> list[str]:
+        if self._separator is None:
+            return [cell.strip("\"'") for cell in line.split()]
+        cells = next(csv.reader([line.rstrip("\n")], delimiter=self._separator, skipinitialspace=True), [])
+        return [cell.strip().strip("'") for cell in cells]
+
+    def _split_header(self, line: str, count: int) -> list[str]:
+        line = re.sub(r"^\s*(#|%|//)+\s*([\w ]+:)?", "", line)
+        line = re.sub(r"\s+(?=[(\[])", "", line)  # a unit stays with its name
+        names = self._split(line)
+        return names if len(names) >= min(count, 4) else re.split(r"[\s,;]+", line.strip())
+
+    def _read_lines(self, first_line: int) -> Iterator[tuple[int, list[str]]]:
+        """Yield lines in chunks, each with the number of its first."""
+        with Path(self.name).open(encoding="utf-8-sig", errors="replace") as file:
+            for _ in range(first_line - 1):
+                file.readline()
+            # NumPy's parser holds the GIL, so it gets little at a time.
+            while text := file.read(max(self._chunk_bytes // 4, 1)):
+                if self._closed:
+                    return
+                rest = file.readline(_MAX_LINE_CHARS)
+                lines = (text + rest).removesuffix("\n").split("\n")
+                if len(rest) == _MAX_LINE_CHARS:
+                    yield first_line, lines[:-1]
+                    number = first_line + len(lines) - 1
+                    raise FormatError(f"line {number} is over the limit of {_MAX_LINE_CHARS} characters")
+                self._progress = file.buffer.tell() / self._file_bytes
+                yield first_line, lines
+                first_line += len(lines)
+
+    def _read_rows(self) -> Iterator[tuple[int, list[str], Column]]:
+        for first_line, lines in self._read_lines(self._first_line):
+            if (rows := self._parse_plain(lines)) is not None:
+                yield first_line, lines, rows
+                continue
+            good: list[list[float]] = []
+            for number, line in enumerate(lines, first_line):
+                try:
+                    good += self._parse_cells(line)
+                except (ValueError, IndexError):
+                    yield first_line, lines, np.reshape(good, (-1, len(self._places)))
+                    raise FormatError(f"line {number} is cut or is not an event: {line[:60]!r}") from None
+            yield first_line, lines, np.reshape(good, (-1, len(self._places)))
+
+    def _parse_plain(self, lines: list[str]) -> Column | None:
+        if not any(map(str.strip, lines)):
+            return None
+        try:
+            rows = np.loadtxt(lines, delimiter=self._separator, quotechar='"', comments=None, ndmin=2)
+        except ValueError:
+            return None
+        return rows[:, self._places] if rows.shape[1] == self._cell_count else None
+
+    def _parse_cells(self, line: str) -> list[list[float]]:
+        """One row, or none for a line that is not meant as one."""
+        if self._is_filler(line):
+            return []
+        cells = self._split(line.partition("#")[0])
+        if any(cells[max(self._cell_count, len(self._names)) :]):
+            raise ValueError("more cells than the first row has")
+        return [[_parse_number(cells[place]) for place in self._places]]
+
+    def _is_filler(self, line: str) -> bool:
+        if _is_comment(line) or not line.strip(' \t,;|"\x1a\ufeff'):
+            return True
+        repeats_header = self._names and not any(map(str.isdigit, line))
+        return (
+            bool(repeats_header)
+            and self._split_header(line.lstrip("\ufeff"), self._cell_count) == self._names
+        )
+
+    def _read_sample(self) -> Column:
+        parts = []
+        try:
+            for _, _, rows in self._read_rows():
+                parts.append(rows)
+                if sum(map(len, parts)) >= SAMPLE_ROWS:
+                    break
+        except FormatError:
+            if not sum(map(len, parts)):  # otherwise the good part plays first
+                raise
+        return np.concatenate(parts)[:SAMPLE_ROWS]
+
+    def _read_events(self) -> Iterator[Events]:
+        for first_line, lines, rows in self._read_rows():
+            events = events_from_columns(list(rows.T), self._unit)
+            yield events
+            if len(events) < len(rows):
+                numbered = [pair for pair in enumerate(lines, first_line) if not self._is_filler(pair[1])]
+                number, line = numbered[len(events)]
+                raise FormatError(
+                    f"line {number} has an impossible time, or a polarity other than -1, 0 or 1: {line[:60]!r}"
+                )
+
+
+def _is_comment(line: str) -> bool:
+    return line.lstrip().startswith(_COMMENT_MARKS)
+
+
+def _parse_number(cell: str) -> float:
+    return float({"true": "1", "false": "0"}.get(cell.lower(), cell).replace(",", "."))
