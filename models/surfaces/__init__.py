@@ -1,0 +1,6 @@
+"""Locally adaptive decay surfaces (LADS): images of recent events that forget only where new ones arrive."""
+
+from .settings import SurfaceSettings
+from .surface import Surface, SurfaceStatus
+
+__all__ = ["Surface", "SurfaceSettings", "SurfaceStatus"]
