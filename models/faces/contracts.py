@@ -1,0 +1,45 @@
+"""What the two face models take and give."""
+
+from pydantic import Field
+
+from ..network import Contract, Shape
+from ..results import LANDMARK_NAMES
+
+_PLANES = "mean events per sensor pixel on the decay surface: plane 0 sums polarities, plane 1 counts events"
+
+
+class DetectorContract(Contract):
+    """Gives rows of score, centre x, centre y, width and height, in input pixels from the input's corner."""
+
+    kind: str = "face_detector"
+    input: str = _PLANES
+    labels: tuple[str, ...] = ("face",)
+    side_multiple: int = Field(8, ge=1, le=256)
+    """The input's height and width are padded to multiples of this."""
+    min_face_px: float = Field(20.0, ge=4, le=256)
+    """The longer side of the smallest face that the network finds."""
+    octaves: float = Field(1.0, ge=0.25)
+    """How many doublings of that size it covers. Larger faces are found on smaller copies of the surface."""
+
+    def input_shape(self) -> Shape:
+        return (1, 2, "height", "width")
+
+    def output_shapes(self) -> list[Shape]:
+        return [(1, "faces", 5)]
+
+
+class LandmarkContract(Contract):
+    """Gives a face's nine points (see geometry.py) as shares of the crop's side, and the chance that it is one."""
+
+    kind: str = "face_landmarks"
+    input: str = _PLANES
+    labels: tuple[str, ...] = LANDMARK_NAMES
+    crop_px: int = Field(64, ge=8, le=1024)
+    face_share: float = Field(0.7, ge=0.1, le=1)
+    """The face's longer side over the side of the square crop that is centred on it."""
+
+    def input_shape(self) -> Shape:
+        return ("faces", 2, self.crop_px, self.crop_px)
+
+    def output_shapes(self) -> list[Shape]:
+        return [("faces", 9, 2), ("faces",)]

@@ -1,0 +1,80 @@
+"""One face over time."""
+
+import math
+
+import numpy as np
+
+from evlive.drivers.compiled import kernel
+from evlive.drivers.packets import Events, Floats
+
+from ..motion import Remap
+from ..results import Face
+from .geometry import LANDMARKS, box_of
+from .pose import head_pose
+
+_SCORE_MEMORY_S = 0.1
+_ACTIVITY_MEMORY_S = 0.15
+_STILL_CUTOFF_HZ = 1.0
+_CUTOFF_HZ_PER_SQUARED_SHIFT = 4e4  # 4 Hz at a shift of 1% of the face, and 100 Hz at 5%
+
+
+class Track:
+    """Positions are on the virtual camera's canvas."""
+
+    def __init__(self, points: Floats, score: float, t_us: int) -> None:
+        self.id: int | None = None
+        """Given once the face is beyond doubt."""
+        self.score = score
+        self.born_us = self.measured_us = t_us
+        self.doubt_s = 0.0
+        """For how long things have moved in the box without showing a face."""
+        self.activity_hz = 0.0
+        self._place(points)
+
+    @property
+    def size_px(self) -> float:
+        return max(self.box[2:])
+
+    def measure(self, points: Floats, t_us: int, smoothing: bool) -> None:
+        """A low-pass filter whose cut-off rises with the shift, so that it steadies without trailing."""
+        if smoothing:
+            change = points - self.points
+            squared_shift = float(np.vdot(change, change)) / (len(change) * self.size_px**2)
+            cutoff_hz = _STILL_CUTOFF_HZ + _CUTOFF_HZ_PER_SQUARED_SHIFT * squared_shift
+            points = points - math.exp(-2 * math.pi * cutoff_hz * (t_us - self.measured_us) / 1e6) * change
+        self._place(points)
+        self.measured_us = t_us
+
+    def weigh(self, score: float, dt_s: float) -> None:
+        self.score += (score - self.score) * -math.expm1(-dt_s / _SCORE_MEMORY_S)
+
+    def watch(self, events: Events, dt_s: float) -> None:
+        """Update the events per pixel and second in the box."""
+        rate_hz = _count_inside(events, *self.box) / (self.box[2] * self.box[3] * dt_s)
+        self.activity_hz += (rate_hz - self.activity_hz) * -math.expm1(-dt_s / _ACTIVITY_MEMORY_S)
+
+    def move(self, remap: Remap) -> None:
+        self._place(remap.points(self.points))
+
+    def as_face(self, face_id: int, to_sensor: Remap) -> Face:
+        points = to_sensor.points(self.points)
+        left, top, width, height = (round(value, 2) for value in box_of(points))
+        landmarks = tuple((x, y) for x, y in points[:LANDMARKS].round(2).tolist())
+        pose = head_pose(points[:LANDMARKS])
+        return Face(
+            face_id, round(self.score, 4), self.measured_us, (left, top, width, height), landmarks, pose
+        )
+
+    def _place(self, points: Floats) -> None:
+        self.points = points
+        left, top, width, height = box_of(points)
+        self.box = (left, top, max(width, 1.0), max(height, 1.0))
+
+
+@kernel
+def _count_inside(events: Events, left: float, top: float, width: float, height: float) -> int:
+    x0, y0, x1, y1 = int(left), int(top), int(left + width), int(top + height)
+    count = 0
+    for i in range(len(events)):
+        count += (x0 <= events[i].x) & (events[i].x < x1) & (y0 <= events[i].y) & (events[i].y < y1)
+    return count

@@ -1,0 +1,146 @@
+"""Decides which faces are there, and who is who."""
+
+import math
+from collections.abc import Iterator
+
+from evlive.drivers.packets import Image
+from evlive.drivers.windows import Window
+
+from ..motion import Remap, View
+from ..results import Face
+from .detector import Detection
+from .geometry import Box, box_of, intersection, share_inside
+from .landmarks import Landmarker
+from .settings import FaceSettings
+from .track import Track
+
+_SEEN_SCORE = 0.35
+_PROBATION_US = 30_000
+_MAX_PROBATION_US = 300_000
+_MAX_DOUBT_S = 0.25
+_QUIET_HZ = 0.25
+"""Fewer events per pixel and second than this, on top of noise, mean that a face holds still."""
+_ESTABLISHED_US = 300_000
+_MAX_HOLD_US = 300_000_000
+_REMEMBER_US = 3_000_000
+_SAME_FACE_OVERLAP = 0.6
+_MIN_SHARE_IN_VIEW = 0.45
+_MIN_SIZE_PX = 12
+_TRIALS_PER_S = 240
+"""How many detections are put to the landmark model, so that a crowd of them does not delay one window."""
+
+
+class Tracker:
+    """A detection starts a track; the landmark model then confirms it, follows it and ends it.
+
+    A still face sends no events and fades from the surface, so a face that fades while its box is quiet
+    is held. One that vanishes while things move there has left.
+    """
+
+    def __init__(self, landmarker: Landmarker, settings: FaceSettings, ids: Iterator[int]) -> None:
+        self.settings = settings
+        self._landmarker, self._ids = landmarker, ids
+        self._tracks: list[Track] = []
+        self._lost: list[Track] = []
+        self._untried: list[Box] = []
+
+    def propose(self, detections: list[Detection]) -> None:
+        self._untried = [detection.box for detection in detections[: 2 * self.settings.max_faces]]
+
+    def move(self, remap: Remap) -> None:
+        for track in self._tracks + self._lost:
+            track.move(remap)
+        self._untried = [move_box(box, remap) for box in self._untried]
+
+    def update(self, window: Window, view: View, planes: Image, noise_hz: float) -> None:
+        """Measure every track. `noise_hz` is the noise that is left in the view's events."""
+        measured = self._landmarker(planes, [track.box for track in self._tracks])
+        for track, (points, score) in zip(self._tracks, measured, strict=True):
+            track.watch(view.events, window.duration_s)
+            stirring = track.activity_hz > _QUIET_HZ + 1.5 * noise_hz
+            if score >= _SEEN_SCORE:
+                track.measure(points, window.end_us, self.settings.smoothing)
+            if score >= _SEEN_SCORE or not self._may_hold(track) or stirring:
+                track.weigh(score, window.duration_s)
+                track.doubt_s = max(
+                    0.0, track.doubt_s + window.duration_s * (1 if score < _SEEN_SCORE else -1)
+                )
+            else:
+                track.doubt_s = max(0.0, track.doubt_s - window.duration_s / 4)
+        self._try_detections(window, planes)
+        self._review(window.end_us, (0, 0, planes.shape[2], planes.shape[1]))
+
+    def faces(self, to_sensor: Remap) -> tuple[Face, ...]:
+        return tuple(track.as_face(track.id, to_sensor) for track in self._tracks if track.id is not None)
+
+    def _may_hold(self, track: Track) -> bool:
+        return track.id is not None and track.measured_us - track.born_us >= _ESTABLISHED_US
+
+    def _try_detections(self, window: Window, planes: Image) -> None:
+        seen = [track.box for track in self._tracks if track.measured_us == window.end_us]
+        self._untried = [box for box in self._untried if not any(_overlap(box, other) for other in seen)]
+        count = min(
+            math.ceil(_TRIALS_PER_S * window.duration_s - 0.01), self.settings.max_faces - len(self._tracks)
+        )
+        trials, self._untried = self._untried[: max(0, count)], self._untried[max(0, count) :]
+        # A second look, from where the first one puts the face, is far more exact.
+        first_look = self._landmarker(planes, trials)
+        boxes = [box_of(points) for points, score in first_look if score >= _SEEN_SCORE / 2]
+        for points, score in self._landmarker(planes, boxes):
+            if score >= _SEEN_SCORE:
+                self._tracks.append(Track(points, score, window.end_us))
+
+    def _review(self, now_us: int, canvas: Box) -> None:
+        self._lost = [track for track in self._lost if now_us - track.measured_us < _REMEMBER_US]
+        kept: list[Track] = []
+        # Of two tracks on one face, the one that sees it stays, and then the older.
+        for track in sorted(
+            self._tracks, key=lambda track: (track.measured_us < now_us, track.doubt_s > 0.1, track.born_us)
+        ):
+            rival = next((other for other in kept if _overlap(track.box, other.box)), None)
+            if rival is None and self._is_alive(track, now_us, canvas):
+                kept.append(track)
+            elif rival and rival.id is None and track.id is not None:
+                rival.id, rival.born_us = track.id, track.born_us
+            elif track.id is not None:
+                self._lost.append(track)
+        for track in kept:
+            if (
+                track.id is None
+                and now_us - track.born_us >= _PROBATION_US
+                and track.score >= self.settings.min_score
+            ):
+                track.id = self._identify(track)
+        self._tracks = sorted(kept, key=lambda track: track.born_us)
+
+    def _is_alive(self, track: Track, now_us: int, canvas: Box) -> bool:
+        if share_inside(track.box, canvas) < _MIN_SHARE_IN_VIEW or track.size_px < _MIN_SIZE_PX:
+            return False
+        if track.id is None:
+            return track.score >= _SEEN_SCORE and now_us - track.born_us < _MAX_PROBATION_US
+        return track.doubt_s < _MAX_DOUBT_S and now_us - track.measured_us < _MAX_HOLD_US
+
+    def _identify(self, track: Track) -> int:
+        """A face that turns up where one was just lost is taken to be that one."""
+
+        def distance(lost: Track) -> float:
+            apart = math.dist(lost.points.mean(axis=0), track.points.mean(axis=0)) / track.size_px
+            return apart + 2 * abs(math.log(lost.size_px / track.size_px))
+
+        nearest = min(self._lost, key=distance, default=None)
+        if nearest is None or nearest.id is None or distance(nearest) > 2:
+            return next(self._ids)
+        self._lost.remove(nearest)
+        return nearest.id
+
+
+def move_box(box: Box, remap: Remap) -> Box:
+    left, top, width, height = box
+    ((x, y),) = remap.points([(left + width / 2, top + height / 2)]).tolist()
+    return x - width / 2, y - height / 2, width, height
+
+
+def _overlap(a: Box, b: Box) -> bool:
+    """Whether two boxes of like size are on one face."""
+    smaller, larger = sorted((a[2] * a[3], b[2] * b[3]))
+    return larger < 5 * smaller and intersection(a, b) > _SAME_FACE_OVERLAP * smaller

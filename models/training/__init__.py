@@ -1,0 +1,1 @@
+"""Makes training samples, trains, exports and scores the models. Needs the `train` extra."""

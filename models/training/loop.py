@@ -1,0 +1,120 @@
+"""The training loop of every model: on a budget, with checkpoints, and on a GPU if there is one."""
+
+import logging
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+from torch import nn
+from tqdm import tqdm
+
+from evlive.drivers.errors import ModelError
+
+from .optimizer import make_optimizers
+
+logger = logging.getLogger(__name__)
+
+DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+# Where the processor lacks bfloat16, emulating it is ten times slower than float32.
+_HAS_BFLOAT16 = (
+    torch.cuda.is_bf16_supported() if DEVICE.type == "cuda" else torch.cpu._is_avx512_bf16_supported()
+)
+_CHECKPOINT_EVERY_S = 60.0
+
+
+@dataclass(frozen=True, slots=True)
+class Budget:
+    """Training ends at whichever limit comes first. The learning rate runs down towards it."""
+
+    steps: int | None = None
+    minutes: float | None = None
+
+    def share_spent(self, steps: int, seconds: float) -> float:
+        return max(
+            steps / self.steps if self.steps else 0, seconds / 60 / self.minutes if self.minutes else 0
+        )
+
+
+def fit(
+    model: nn.Module,
+    loss_of_step: Callable[[int], torch.Tensor],
+    budget: Budget,
+    checkpoint: Path,
+    *,
+    lr: float = 6e-3,
+    weight_decay: float = 0.05,
+    validate: Callable[[], str] | None = None,
+) -> None:
+    """Train in place, going on from `checkpoint` if it exists.
+
+    `loss_of_step` makes a batch on `DEVICE` and returns its loss. `validate` is called at each checkpoint,
+    with the model in evaluation mode, and returns a line for the log.
+    """
+    if not (budget.steps or budget.minutes):
+        raise ModelError("training needs a budget of steps or minutes above zero")
+    model.to(DEVICE)
+    optimizers = make_optimizers(model, lr, weight_decay, torch.bfloat16 if _HAS_BFLOAT16 else torch.float32)
+    step, seconds = _resume(checkpoint, model, optimizers) if checkpoint.exists() else (0, 0.0)
+    started, saved_at, losses = time.monotonic() - seconds, seconds, []
+    layout = "{desc}: {percentage:3.0f}%|{bar}| {elapsed}<{remaining}"
+    with tqdm(desc=checkpoint.stem, total=1.0, bar_format=layout, disable=None) as bar:
+        while (share := budget.share_spent(step, seconds)) < 1:
+            bar.update(share - bar.n)
+            scale = min(1.0, (step + 1) / 50, (1.01 - share) / 0.7)
+            losses.append(_take_step(model.train(), optimizers, scale, loss_of_step, step))
+            step, seconds = step + 1, time.monotonic() - started
+            if seconds - saved_at > _CHECKPOINT_EVERY_S or budget.share_spent(step, seconds) >= 1:
+                _save(checkpoint, model, optimizers, step, seconds)
+                with torch.no_grad():
+                    model.eval()
+                    report = f"; {validate()}" if validate else ""
+                logger.info(
+                    "%s, step %d: loss %.4f%s", checkpoint.stem, step, sum(losses) / len(losses), report
+                )
+                saved_at, losses = seconds, []
+    model.eval()
+
+
+def _take_step(
+    model: nn.Module,
+    optimizers: list[torch.optim.Optimizer],
+    lr_scale: float,
+    loss_of_step: Callable[[int], torch.Tensor],
+    step: int,
+) -> float:
+    with torch.autocast(DEVICE.type, torch.bfloat16, enabled=_HAS_BFLOAT16):
+        loss = loss_of_step(step)
+    if not loss.isfinite():
+        raise ModelError(f"the loss became {loss.item()} at step {step}; check the labels")
+    model.zero_grad()
+    torch.autograd.backward(loss)
+    for optimizer in optimizers:
+        optimizer.param_groups[0]["lr"] = optimizer.defaults["lr"] * lr_scale
+        optimizer.step()
+    return loss.item()
+
+
+def _save(
+    path: Path, model: nn.Module, optimizers: list[torch.optim.Optimizer], step: int, seconds: float
+) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    states = [optimizer.state_dict() for optimizer in optimizers]
+    torch.save(
+        {"model": model.state_dict(), "optimizers": states, "step": step, "seconds": seconds},
+        path.with_suffix(".part"),
+    )
+    path.with_suffix(".part").replace(path)
+
+
+def _resume(path: Path, model: nn.Module, optimizers: list[torch.optim.Optimizer]) -> tuple[int, float]:
+    saved = torch.load(path, map_location=DEVICE, weights_only=True)
+    try:
+        model.load_state_dict(saved["model"])
+    except RuntimeError:
+        raise ModelError(f"{path} belongs to another network; choose a new work folder") from None
+    for optimizer, state in zip(optimizers, saved["optimizers"], strict=True):
+        optimizer.load_state_dict(state)
+    logger.info("%s: going on from step %d", path.stem, saved["step"])
+    return saved["step"], saved["seconds"]
