@@ -89,8 +89,7 @@ class GyroCheck:
         if self.objection and self._rested_us >= self._retry_us:
             self.objection, self.gain = None, 0.0
             self._retry_us = min(2 * self._retry_us, _LAST_RETRY_US)
-        first, last = np.searchsorted(self._track.t_us, [start_us, end_us])
-        reading = self._track.rates[max(0, first - 1) : last + 1].mean(axis=0)
+        reading = self._track.rates_between(start_us, end_us).mean(axis=0)
         bias = self._stabilizer.bias_rad_s + reading
         if np.linalg.norm(bias) < STILL_RAD_S and self._measure_gain(start_us, end_us) <= 0:
             self._stabilizer.bias_rad_s = bias

@@ -77,7 +77,8 @@ def _keep(t_us: NDArray[np.int64], gyro: Floats, states: NDArray[Any], limit_rad
     for i in range(len(t_us)):
         if not _in_sequence(t_us[i], state):
             continue
-        if not math.isfinite(gyro[i, 0] + gyro[i, 1] + gyro[i, 2]):
+        # Reordered arithmetic folds math.isfinite to true.
+        if not abs(gyro[i, 0] + gyro[i, 1] + gyro[i, 2]) < math.inf:
             state.invalid += 1
         elif _saturated(gyro[i], state, limit_rad_s):
             state.saturated += 1

@@ -55,6 +55,11 @@ class GyroTrack:
     def orientation(self, t_us: int) -> Floats:
         return _orientation(self.t_us, self._orientations, t_us) if self._count else np.eye(3)
 
+    def rates_between(self, start_us: int, end_us: int) -> Floats:
+        """The rates in this span, and one on each side."""
+        first, last = np.searchsorted(self.t_us, [start_us, end_us])
+        return self.rates[max(0, first - 1) : last + 1]
+
     def covers(self, start_us: int, end_us: int) -> bool:
         """Whether the gyro told how the camera turned throughout this span."""
         return self._count > 0 and _covers(self.t_us, self._measured, start_us, end_us)

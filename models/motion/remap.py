@@ -10,7 +10,7 @@ from evlive.drivers.packets import Floats, Image
 
 from .optics import Optics
 
-_GRID_PX = 16
+_GRID_PX = 8
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -40,12 +40,15 @@ class Remap:
         sensor = np.array([self.optics.width, self.optics.height])
         cell_px = (sensor + 2 * self.from_margin_px) / image.shape[::-1]
         width, height = np.rint((sensor + 2 * self.to_margin_px) / cell_px).astype(int)
-        columns, rows = (np.arange(0, side + _GRID_PX, _GRID_PX) for side in (width, height))
+        result = np.zeros((height, width), np.float32)
+        if self.rotation is not None and self.rotation[2, 2] <= 0:
+            return result
+        step = max(1, round(_GRID_PX / cell_px.max()))
+        columns, rows = (np.arange(0, side + step, step) for side in (width, height))
         grid = np.stack(np.meshgrid(columns, rows), axis=-1)
         # Measured from the image's corner, not from its first pixel's centre, so that truncating rounds.
         sources = (self.inverse_points((grid + 0.5) * cell_px - 0.5) + 0.5) / cell_px
-        result = np.zeros((height, width), np.float32)
-        _resample(np.ascontiguousarray(image, np.float32), sources.clip(-1e4, 1e4), result)
+        _resample(np.ascontiguousarray(image, np.float32), sources.clip(-1e4, 1e4), step, result)
         return result
 
     def _carry(self, xy: ArrayLike, rotation: Floats | None, before_px: int, after_px: int) -> Floats:
@@ -56,19 +59,19 @@ class Remap:
 
 
 @kernel
-def _resample(image: Image, sources: Floats, result: Image) -> None:
+def _resample(image: Image, sources: Floats, step: int, result: Image) -> None:
     """Interpolate the grid of source positions, in fixed point with 16 bits of fraction."""
     height, width = np.uint64(image.shape[0]), np.uint64(image.shape[1])
     for y in range(result.shape[0]):
-        above, below = sources[y // _GRID_PX], sources[y // _GRID_PX + 1]
-        share = (y % _GRID_PX) / _GRID_PX
+        above, below = sources[y // step], sources[y // step + 1]
+        share = (y % step) / step
         next_x = next_y = 0
         for node in range(len(above)):
             from_x, from_y = next_x, next_y
             next_x = int(65536 * (above[node, 0] + share * (below[node, 0] - above[node, 0])))
             next_y = int(65536 * (above[node, 1] + share * (below[node, 1] - above[node, 1])))
-            step_x, step_y = (next_x - from_x) // _GRID_PX, (next_y - from_y) // _GRID_PX
-            for x in range(max(0, node - 1) * _GRID_PX, min(node * _GRID_PX, result.shape[1])):
+            step_x, step_y = int((next_x - from_x) / step), int((next_y - from_y) / step)
+            for x in range(max(0, node - 1) * step, min(node * step, result.shape[1])):
                 column, row = np.uint64(from_x >> 16), np.uint64(from_y >> 16)
                 if column < width and row < height:
                     result[y, np.uint64(x)] = image[row, column]

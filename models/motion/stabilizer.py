@@ -77,7 +77,7 @@ class Stabilizer:
         They may lie outside the sensor. `then` is a further rotation, from the camera's frame at that time.
         """
         if events.dtype != EVENT_DTYPE:
-            events = make_events(events["t"], events["x"], events["y"])
+            events = make_events(events["t"], events["x"], events["y"], 0)
         if not len(self.track):
             return events["x"].astype(np.float32), events["y"].astype(np.float32)
         if self._settings.warp == "paper":

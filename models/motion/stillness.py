@@ -12,7 +12,7 @@ from evlive.drivers.packets import Floats
 from .gyro_track import GyroTrack, knot_before
 
 _SMOOTHING_US = 10_000
-_STEADY_RAD_S = math.radians(1.5)
+STEADY_RAD_S = math.radians(1.5)
 STILL_RAD_S = math.radians(6.0)
 _SETTLING_US = 400_000
 _LONG_AGO_US = -(2**62)
@@ -60,7 +60,7 @@ def _update(t_us: NDArray[np.int64], rates: Floats, states: NDArray[Any], now_us
             state.rate[axis] += (rates[i, axis] - state.rate[axis]) * step_us / state.averaged_us
             change += (state.rate[axis] - state.level[axis]) ** 2
             speed += state.rate[axis] ** 2
-        changed = change > _STEADY_RAD_S**2 and not starting
+        changed = change > STEADY_RAD_S**2 and not starting
         if changed or starting:
             state.level[0], state.level[1], state.level[2] = state.rate[0], state.rate[1], state.rate[2]
         if changed or speed > STILL_RAD_S**2:

@@ -19,6 +19,7 @@ from .stabilizer import Stabilizer
 
 _MARGIN_PER_SIDE = 1 / 16
 _GYRO_HISTORY = 16_384
+_FAR_FUTURE_US = 10_000_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -89,7 +90,8 @@ class VirtualCamera:
         """Take the next window."""
         if not self._active:
             return View(window.events, False, None, self._aligned)
-        if window.restarted:
+        # After a run of wild time stamps, every true sample would be out of order.
+        if window.restarted or (len(self._track) and self._track.t_us[-1] > window.end_us + _FAR_FUTURE_US):
             self.reset()
         self._stabilizer.add_gyro(window.imu["t"], window.imu["gyro"])
         # A recording's last window reaches beyond both its events and its gyro.
