@@ -99,3 +99,10 @@ def _box(row: dict[str, str]) -> Box:
 
 def _points(row: dict[str, str]) -> Floats:
     return face_points(_box(row), [float(row[column]) for column in _POINT_COLUMNS])
+
+
+def is_corpus(folder: Path) -> bool:
+    """Whether the folder holds photos to simulate from. Any other is searched for labelled recordings."""
+    if not folder.is_dir():
+        raise ModelError(f"{folder}: no such folder; --data names the training data")
+    return (folder / "labels.csv").is_file()

@@ -1,13 +1,17 @@
 """Fills a work folder with snapshots, a shard at a time, so that an interrupted run goes on where it stopped."""
 
+import zlib
+from collections.abc import Iterator
 from pathlib import Path
 
+import numpy as np
 from tqdm import tqdm
 
 from ...surfaces.settings import MethodName
 from .corpus import Corpus
-from .curriculum import simulate
-from .snapshots import Snapshot, load_shard, save_shard
+from .curriculum import SNAPSHOT_INTERVAL_S, random_viewing, simulate
+from .recordings import LabelledRecording
+from .snapshots import Snapshot, load_shard, save_shard, take_snapshots
 
 CLIPS_PER_SHARD = 100
 
@@ -27,3 +31,28 @@ def simulated_snapshots(
             )
         snapshots += load_shard(path)
     return snapshots
+
+
+def recorded_snapshots(
+    recordings: list[LabelledRecording], folder: Path, method: MethodName | None = None
+) -> list[Snapshot]:
+    """Snapshots of each recording, seen with two random settings. New labels or events make a new shard."""
+    folder.mkdir(parents=True, exist_ok=True)
+    snapshots = []
+    for recording in tqdm(recordings, "reading", unit="recording", disable=None):
+        file = recording.path.stat()
+        key = zlib.crc32(recording.rows.tobytes() + f"{file.st_size} {file.st_mtime_ns}".encode())
+        path = folder / f"{method or 'mixed'}-{recording.path.stem}-{key:08x}.npz"
+        if not path.exists():
+            save_shard(path, _view_twice(recording, np.random.default_rng(key), method))
+        snapshots += load_shard(path)
+    return snapshots
+
+
+def _view_twice(
+    recording: LabelledRecording, rng: np.random.Generator, method: MethodName | None
+) -> Iterator[Snapshot]:
+    for _ in range(2):
+        with recording.open() as clip:
+            viewing = random_viewing(rng, max(clip.source.sensor.width, clip.source.sensor.height), method)
+            yield from take_snapshots(clip, clip.source, viewing, SNAPSHOT_INTERVAL_S, rng)
