@@ -1,4 +1,4 @@
-"""Draws faces. Lengths are in face heights: the forehead is at y = 0, the chin at y = 1, the middle at x = 0."""
+"""Draws faces. Lengths are in face heights, from the forehead (y = 0) to the chin (y = 1)."""
 
 from dataclasses import dataclass
 
