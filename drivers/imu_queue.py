@@ -5,13 +5,12 @@ from collections import deque
 
 import numpy as np
 
-from .packets import IMU_DTYPE, ImuSamples, make_imu
+from .packets import IMU_DTYPE, ImuSamples
 
 _BREAK_US = 100_000
 """A longer step between two samples is a gap, a wild timestamp or a new clock."""
 _STALE_US = 500_000
 _MAX_RUNS = 1024
-_NO_SAMPLES = make_imu()
 
 
 class ImuQueue:
@@ -49,10 +48,9 @@ class ImuQueue:
             count = _count_before(run, end_us) + 1
             if count < len(run):
                 self._runs.appendleft(run[count:])
-            parts.append(run[:count].tobytes())
+            parts.append(run[:count])
             self._taken_until_us = int(run["t"][min(count, len(run)) - 1])
-        # Joined as bytes: NumPy spends longer on matching the fields than on these few samples.
-        return np.frombuffer(bytearray().join(parts), IMU_DTYPE) if parts else _NO_SAMPLES
+        return join_imu(parts)
 
     def _has_taken(self, end_us: int) -> bool:
         return self._taken_until_us is not None and self._taken_until_us >= end_us
@@ -72,6 +70,11 @@ class ImuQueue:
             if int(run["t"][0]) <= end_us and earliest_us <= int(run["t"][-1]):
                 self._runs[position] = run[_count_before(run, earliest_us) :]
                 return
+
+
+def join_imu(parts: list[ImuSamples]) -> ImuSamples:
+    """Concatenate as bytes: NumPy would spend longer on matching the fields than on these few samples."""
+    return np.frombuffer(bytearray().join(part.tobytes() for part in parts), IMU_DTYPE)
 
 
 def _count_before(run: ImuSamples, t_us: int) -> int:

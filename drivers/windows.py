@@ -43,6 +43,8 @@ class Window:
     """The samples that no earlier window held, up to the first at or after `end_us` if it came in time."""
     restarted: bool = False
     """This window does not continue the one before: the clock started over, or a long gap was jumped."""
+    epoch: int = 0
+    """How many times the source's clock has started over."""
 
     @property
     def duration_s(self) -> float:
@@ -81,7 +83,7 @@ class _Closed(NamedTuple):
     end_us: int
     events: Events
     run: int
-    """Counts the unbroken runs of windows."""
+    epoch: int
 
 
 class WindowCutter:
@@ -92,7 +94,7 @@ class WindowCutter:
     than `MAX_WINDOW_EVENTS`.
     """
 
-    def __init__(self, rate_hz: float, imu_wait_us: int = 0, first_index: int = 0) -> None:
+    def __init__(self, rate_hz: float, imu_wait_us: int = 0) -> None:
         self.wild_timestamps = 0
         self.run = 0
         """Rises when a gap is jumped or the clock starts over."""
@@ -107,7 +109,7 @@ class WindowCutter:
 
         self._parts: list[Events] = []
         self._part_events = 0
-        self._index = self._origin_index = first_index
+        self._index = self._origin_index = self._epoch = 0
         self._origin_us = self._start_us = self._end_us = 0
         self._latest_event_us = self._passed_us = self._believed_leap_us = -_MAX_TIME_US
         self.set_rate(rate_hz)
@@ -134,6 +136,14 @@ class WindowCutter:
         """Declare the end of the stream, which closes the last, partial window."""
         self._finished = True
 
+    def start_over(self) -> None:
+        """Go on with a stream on a new clock, once the last one is finished and popped."""
+        self.run += 1
+        self._epoch += self.source_time_us is not None
+        self.source_time_us = None
+        self._finished = False
+        self._imu = ImuQueue()
+
     @property
     def awaited_us(self) -> int:
         """The source's time at which `pop`, having returned None, will have a window."""
@@ -146,11 +156,11 @@ class WindowCutter:
                 if self._finished and self._closed:
                     break
                 return None
-        index, start_us, end_us, events, run = self._closed.popleft()
+        index, start_us, end_us, events, run, epoch = self._closed.popleft()
         imu = self._imu.take(start_us, end_us, afresh=run != self._popped_run)
         restarted = self._popped_run not in (None, run)
         self._popped_run = run
-        return Window(index, start_us, end_us, events, imu, restarted)
+        return Window(index, start_us, end_us, events, imu, restarted, epoch)
 
     def _has_waited(self, window: _Closed) -> bool:
         now_us = max(self._start_us, self._latest_event_us, min(self._passed_us, self._end_us))
@@ -196,6 +206,7 @@ class WindowCutter:
         elif t_us < self._end_us:
             logger.warning("the source's clock started over, from %d to %d us", self._latest_event_us, t_us)
             self._restart(t_us)
+            self._epoch += 1
         elif (gap_us := t_us - max(self._latest_event_us, self._start_us)) > MAX_GAP_US:
             logger.warning("jumped a gap of %.1f s with no events, to %d us", gap_us / 1e6, t_us)
             self._restart(t_us)
@@ -257,7 +268,7 @@ class WindowCutter:
 
     def _close(self) -> None:
         events = join_events(self._parts) if self._parts else _NO_EVENTS
-        self._closed.append(_Closed(self._index, self._start_us, self._end_us, events, self.run))
+        self._closed.append(_Closed(self._index, self._start_us, self._end_us, events, self.run, self._epoch))
         self._parts, self._part_events = [], 0
         self._index += 1
         self._open_window(self._end_us)

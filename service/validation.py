@@ -1,7 +1,10 @@
 """Checks settings, and words a refusal so that it names the field and the way out."""
 
-from collections.abc import Mapping
+import contextlib
+import json
+from collections.abc import Iterator, Mapping
 from difflib import get_close_matches
+from pathlib import Path
 from typing import Any, TypeVar, get_args
 
 from pydantic import BaseModel, ValidationError
@@ -9,23 +12,35 @@ from pydantic import BaseModel, ValidationError
 from evlive.drivers.errors import SettingsError
 
 _Model = TypeVar("_Model", bound=BaseModel)
+_SECRET_FIELDS = ("token", "mqtt", "mqtt.url")
 
 
 def validate(model: type[_Model], values: Mapping[str, Any], where: str = "") -> _Model:
     """Build `model`, or raise a `SettingsError` about the first wrong field. `where` prefixes the message."""
+    refuse_unknown_keys(values, list(dotted_fields(model)), where)
     try:
         return model.model_validate(values)
     except ValidationError as error:
-        # A misspelt key is the likely cause of any other complaint.
-        fault = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
-        field = ".".join(map(str, fault["loc"]))
-        if fault["type"] == "extra_forbidden":
-            nearest = _nearest_key(model, field)
-            raise SettingsError(f"{where}unknown setting {field!r}; the nearest is {nearest!r}") from None
-        reason = fault["msg"].removeprefix("Value error, ")
-        if fault["type"] not in ("missing", "value_error") and "token" not in field:
-            reason += f", not {fault['input']!r:.60}"
-        raise SettingsError(f"{where}{field}: {reason}" if field else f"{where}{reason}") from None
+        fault = error.errors()[0]
+    field = ".".join(map(str, fault["loc"]))
+    reason = fault["msg"].removeprefix("Value error, ")
+    if fault["type"] not in ("missing", "value_error") and field not in _SECRET_FIELDS:
+        reason += f", not {fault['input']!r:.60}"
+    raise SettingsError(f"{where}{field}: {reason}" if field else f"{where}{reason}")
+
+
+def refuse_unknown_keys(values: Mapping[str, Any], known: list[str], where: str, table: str = "") -> None:
+    """`known` holds dotted keys. A table with no known keys, such as `biases`, may hold any."""
+    for name, value in values.items():
+        key = table + name
+        if key not in known or "." in name:
+            misplaced = [each for each in known if each.rpartition(".")[2] == name]
+            unitless = [each for each in known if each.startswith(f"{key}_")]
+            nearest = get_close_matches(key[:100].lower(), misplaced or unitless or known, n=1, cutoff=0)[0]
+            hint = "write it as a nested table" if nearest == key else f"the nearest is {nearest!r}"
+            raise SettingsError(f"{where}unknown setting {key[:100]!r}; {hint}")
+        if isinstance(value, Mapping) and any(each.startswith(f"{key}.") for each in known):
+            refuse_unknown_keys(value, known, where, f"{key}.")
 
 
 def merge(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
@@ -37,17 +52,43 @@ def merge(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]
     return merged
 
 
-def _nearest_key(model: type[BaseModel], unknown: str) -> str:
-    known = _dotted_keys(model)
-    misplaced = [key for key in known if key.rpartition(".")[2] == unknown.rpartition(".")[2]]
-    return get_close_matches(unknown, misplaced or known, n=1, cutoff=0)[0]
+def nest(keys: list[str], text: str) -> dict[str, Any]:
+    """One setting as typed, in its tables. A list is written as JSON; the field's type settles the rest."""
+    value: Any = text
+    if text.startswith("["):
+        with contextlib.suppress(ValueError):
+            value = json.loads(text)
+    for key in reversed(keys[1:]):
+        value = {key: value}
+    return {keys[0]: value}
 
 
-def _dotted_keys(model: type[BaseModel]) -> list[str]:
-    keys = []
+def pick(values: Mapping[str, Any], dotted_key: str) -> tuple[dict[str, Any], str]:
+    """The table that would hold a dotted key, or an empty one, and the key's name in it."""
+    *tables, name = dotted_key.split(".")
+    table: Any = values
+    for each in tables:
+        table = table.get(each) if isinstance(table.get(each), dict) else {}
+    return table, name
+
+
+def dotted_fields(model: type[BaseModel]) -> dict[str, list[Any]]:
+    """Every key, such as `surface.method`, with the types that it may hold."""
+    fields = {}
     for name, field in model.model_fields.items():
-        keys.append(name)
-        for kind in (field.annotation, *get_args(field.annotation)):
-            if isinstance(kind, type) and not get_args(kind) and issubclass(kind, BaseModel):
-                keys += [f"{name}.{key}" for key in _dotted_keys(kind)]
-    return keys
+        fields[name] = kinds = list(_leaf_types(field.annotation))
+        for kind in kinds:
+            if isinstance(kind, type) and issubclass(kind, BaseModel):
+                fields |= {f"{name}.{key}": inner for key, inner in dotted_fields(kind).items()}
+    return fields
+
+
+def path_keys(model: type[BaseModel]) -> list[str]:
+    return [key for key, kinds in dotted_fields(model).items() if Path in kinds]
+
+
+def _leaf_types(annotation: Any) -> Iterator[Any]:
+    if not get_args(annotation):
+        yield annotation
+    for argument in get_args(annotation):
+        yield from _leaf_types(argument)

@@ -1,8 +1,17 @@
 """The `evlive` command. Each subcommand is a function in its own file, which imports its heavy parts late."""
 
+import os
+import signal
 import sys
 
 import typer
+
+from . import face_models
+from .calibrate import calibrate
+from .cameras import cameras
+from .process import process
+from .serve import serve
+from .watch import watch
 
 app = typer.Typer(
     help="Faces, landmarks and actions from event cameras, in real time. Try: evlive serve demo",
@@ -14,16 +23,28 @@ app = typer.Typer(
 train = typer.Typer(help="Train a model and export it to ONNX.")
 evaluate = typer.Typer(help="Score a model.")
 
+app.command()(serve)
+app.command()(process)
+app.command()(watch)
+app.command()(calibrate)
+app.command()(cameras)
+train.command("face")(face_models.train)
+evaluate.command("face")(face_models.evaluate)
 app.add_typer(train, name="train")
 app.add_typer(evaluate, name="eval")
 
 
 @app.callback()
-def _set_up_messages() -> None:
+def _set_up(context: typer.Context) -> None:
     import logging
 
     logging.basicConfig(format="evlive: %(message)s")
     logging.getLogger("evlive").setLevel(logging.INFO)
+    if context.invoked_subcommand != "train":
+        # Read when the libraries load. Their thread pools would spin between our small pieces of work.
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+        os.environ.setdefault("OPENCV_FOR_THREADS_NUM", "1")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # as with Ctrl-C, open files are finished
 
 
 def main() -> None:

@@ -14,6 +14,12 @@ if TYPE_CHECKING:
 SOURCE_HELP = "davis[:SERIAL], prophesee[:SERIAL], dv://HOST:PORT, a recording, a video, or demo."
 
 SourceName: TypeAlias = Annotated[str, typer.Argument(metavar="SOURCE", help=SOURCE_HELP)]
+Rate: TypeAlias = Annotated[float | None, typer.Option(metavar="HZ", help="Results a second. Default 30.")]
+ConfigFile: TypeAlias = Annotated[Path | None, typer.Option(metavar="FILE", help="A TOML file of settings.")]
+Settings: TypeAlias = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="Any setting, such as surface.method=fft."),
+]
 SourceOptions: TypeAlias = dict[str, Any]
 """The source options that the user gave, by their names in `SourceSettings`."""
 
@@ -60,3 +66,16 @@ def source_settings(options: SourceOptions) -> "SourceSettings":
     from ..validation import validate
 
     return validate(SourceSettings, options)
+
+
+def given(assignments: list[str] | None, **flags: Any) -> dict[str, Any]:
+    """The settings that the user gave, by `--set` or by a flag."""
+    from ..validation import merge, nest
+
+    values: dict[str, Any] = {}
+    for assignment in assignments or []:
+        key, equals, text = assignment.partition("=")
+        if not equals:
+            raise typer.BadParameter(f"{assignment!r} is not KEY=VALUE", param_hint="--set")
+        values = merge(values, nest(key.strip().split("."), text.strip()))
+    return merge(values, {name: value for name, value in flags.items() if value is not None})

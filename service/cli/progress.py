@@ -10,7 +10,7 @@ _Item = TypeVar("_Item")
 
 
 def with_progress(items: Iterable[_Item], source: "Source") -> Iterator[_Item]:
-    """Pass on `items`, which are being read from `source`. The bar shows only on a terminal, after a second."""
+    """Pass on `items`, which are read from `source`. The bar shows only on a terminal, after a second."""
     from tqdm import tqdm
 
     layout = "{l_bar}{bar}| {elapsed}<{remaining}"

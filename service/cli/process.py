@@ -1,0 +1,74 @@
+"""`evlive process`."""
+
+import sys
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from .options import ConfigFile, Rate, Settings, SourceName, SourceOptions, given, with_source_options
+from .progress import with_progress
+
+
+@with_source_options
+def process(
+    source: SourceName,
+    rate: Rate = None,
+    out: Annotated[Path | None, Option(help="Write here instead of to standard output.")] = None,
+    video: Annotated[Path | None, Option(help="Also draw the results on the surface, into this MP4.")] = None,
+    seconds: Annotated[float | None, Option(min=0, help="Stop after this much of the source.")] = None,
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace the files, whatever they hold.")] = False,
+    config: ConfigFile = None,
+    settings: Settings = None,
+    *,
+    source_options: SourceOptions,
+) -> None:
+    """Write a source's results as JSON lines, as fast as possible."""
+    from evlive.drivers.opening import open_source
+    from evlive.drivers.windows import cut_windows
+    from evlive.models.pipeline import Pipeline
+
+    from ..compiling import say_when_compiling
+    from ..config import load_config
+    from ..messages import result_json
+
+    say_when_compiling()
+    flags = given(settings, **source_options, rate_hz=rate)
+    [(name, camera)] = load_config(config, [source], flags).cameras.items()
+    out = None if out == Path("-") else out
+    with ExitStack() as stack:
+        opened = stack.enter_context(open_source(camera.source, camera.for_source()))
+        pipeline = Pipeline(opened.sensor, camera.for_pipeline())
+        _check_targets(Path(opened.name), out, video, overwrite)
+        film = None
+        if video:
+            from ..video import AnnotatedVideo
+
+            film = stack.enter_context(AnnotatedVideo(video, opened.sensor, camera.rate_hz))
+        lines = stack.enter_context(out.open("wb")) if out else sys.stdout.buffer
+        for window in with_progress(cut_windows(opened, camera.rate_hz), opened):
+            if seconds is not None and window.index >= seconds * camera.rate_hz:
+                break
+            result = pipeline.step(window)
+            lines.write(result_json(result, name, window.epoch) + b"\n")
+            if opened.live:
+                lines.flush()
+            if film and film.wants(result):
+                film.add(pipeline.surface_image(), result)
+        lines.flush()
+
+
+def _check_targets(source: Path, out: Path | None, video: Path | None, overwrite: bool) -> None:
+    """Earlier results can be made again, so they alone are replaced unasked."""
+    from evlive.drivers.errors import SettingsError
+
+    if out and video and out.resolve() == video.resolve():
+        raise SettingsError("--out and --video name the same file")
+    for target in (out, video):
+        if target and target.is_file() and target.stat().st_size:
+            if source.exists() and target.samefile(source):
+                raise SettingsError(f"{target} is the source itself; choose another name")
+            with target.open("rb") as file:
+                if not (overwrite or file.read(100).startswith(b'{"type":"result"')):
+                    raise SettingsError(f"{target} exists; choose another name, or add --overwrite")

@@ -1,0 +1,47 @@
+"""`evlive watch`."""
+
+import sys
+from itertools import islice
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+if TYPE_CHECKING:
+    from ..messages import ResultMessage
+
+
+def watch(
+    url: Annotated[
+        str, Argument(metavar="[URL]", help="A token is read from EVLIVE_TOKEN.")
+    ] = "127.0.0.1:8346",
+    camera: Annotated[str | None, Option(help="Only this camera.")] = None,
+    max_hz: Annotated[float | None, Option(help="At most this many results a second.")] = None,
+    count: Annotated[int | None, Option(min=1, help="Stop after this many results.")] = None,
+    json: Annotated[
+        bool | None, Option("--json/--text", help="Default: text on a terminal, else JSON.")
+    ] = None,
+) -> None:
+    """Print a daemon's results."""
+    from ..client import subscribe
+
+    as_json = not sys.stdout.isatty() if json is None else json
+    for result in islice(subscribe(url, camera=camera, max_hz=max_hz, wait=False), count):
+        print(result.model_dump_json() if as_json else _describe(result), flush=True)
+
+
+def _describe(result: "ResultMessage") -> str:
+    parts = [
+        f"{result.camera} {result.seq:>6}",
+        f"{result.events:>7} events",
+        f"{result.latency_us / 1e3:5.1f} ms",
+    ]
+    if result.action:
+        parts.append(f"{result.action.label} {result.action.score:.0%}")
+    for face in result.faces:
+        left, top, width, height = face.box
+        parts.append(
+            f"face {face.id}: {width:.0f}x{height:.0f} at {left:.0f},{top:.0f} yaw {face.pose_deg.yaw:+.0f}"
+        )
+    if result.skipped:
+        parts.append(f"(shed {', '.join(result.skipped)})")
+    return "  ".join(parts)

@@ -1,0 +1,134 @@
+"""Subscribes to a daemon from Python."""
+
+import asyncio
+import json
+import logging
+import os
+import ssl
+import time
+from collections.abc import AsyncIterator, Iterator
+from typing import Any
+from urllib.parse import urlencode, urlsplit
+
+from websockets.asyncio.client import connect as connect_async
+from websockets.exceptions import InvalidStatus, InvalidURI, WebSocketException
+from websockets.sync.client import connect
+
+from evlive.drivers.errors import EvliveError
+
+from .messages import DEFAULT_PORT, CameraStatus, ResultMessage
+
+logger = logging.getLogger(__name__)
+
+_FIRST_RETRY_S, _MAX_RETRY_S = 0.1, 2.0
+_SCHEMES = {"ws": "ws", "http": "ws", "wss": "wss", "https": "wss"}
+
+
+class SubscriptionError(EvliveError):
+    """The daemon cannot be reached, or refuses the subscription."""
+
+
+def subscribe(
+    url: str = f"127.0.0.1:{DEFAULT_PORT}",
+    *,
+    camera: str | None = None,
+    max_hz: float | None = None,
+    token: str | None = None,
+    wait: bool = True,
+    tls: ssl.SSLContext | None = None,
+) -> "Subscription":
+    """A daemon's results, for `for` or `async for`. A lost connection is made again, for as long as it takes.
+
+    `url` is `HOST`, `HOST:PORT`, or the address of the dashboard or the stream. `token` defaults to
+    EVLIVE_TOKEN. Without `wait`, a daemon that is not there at first raises `SubscriptionError`; a refusal,
+    such as of a wrong token or camera, always does. `tls` is for a certificate that the system does not trust.
+    """
+    query = {name: value for name, value in (("camera", camera), ("max_hz", max_hz)) if value is not None}
+    return Subscription(_stream_url(url, query), token or os.environ.get("EVLIVE_TOKEN"), wait, tls)
+
+
+class Subscription:
+    def __init__(self, url: str, token: str | None, wait: bool, tls: ssl.SSLContext | None) -> None:
+        self.messages_lost = 0
+        """How many messages the daemon dropped because this subscriber read too slowly."""
+        self._url, self._patient = url, wait
+        self._address = urlsplit(url).netloc.rpartition("@")[2]  # the rest may hold a secret
+        self._retry_s = _FIRST_RETRY_S
+        self._options: dict[str, Any] = {
+            "additional_headers": {"Authorization": f"Bearer {token}"} if token else {},
+            "ssl": tls or (ssl.create_default_context() if url.startswith("wss:") else None),
+            "proxy": None,  # one set for the internet would not reach a camera, and would see the token
+            "close_timeout": 0.2,
+        }
+
+    def __iter__(self) -> Iterator[ResultMessage]:
+        while True:
+            try:
+                with connect(self._url, **self._options) as socket:
+                    while True:
+                        if result := self._read(socket.recv()):
+                            yield result
+            except (OSError, WebSocketException) as error:
+                time.sleep(self._pause_after(error))
+
+    async def __aiter__(self) -> AsyncIterator[ResultMessage]:
+        while True:
+            try:
+                async with connect_async(self._url, **self._options) as socket:
+                    while True:
+                        if result := self._read(await socket.recv()):
+                            yield result
+            except (OSError, asyncio.TimeoutError, WebSocketException) as error:
+                await asyncio.sleep(self._pause_after(error))
+
+    def _read(self, text: str | bytes) -> ResultMessage | None:
+        message: dict[str, Any] = json.loads(text) if isinstance(text, str) else {"type": "surface"}
+        match message["type"]:
+            case "result":
+                return ResultMessage.model_validate(message)
+            case "gap":
+                self.messages_lost += message["lost"]
+            case "hello":
+                self._patient, self._retry_s = True, _FIRST_RETRY_S
+                for camera in message["cameras"]:
+                    _log_state(camera)
+            case "camera":
+                _log_state(message)
+        return None
+
+    def _pause_after(self, error: Exception) -> float:
+        """How long to wait before the next try. Raises if another try would be no use."""
+        reason = getattr(error, "strerror", None) or str(error) or "timed out"
+        if isinstance(error, InvalidStatus):
+            reason = _explanation(error)
+            if error.response.status_code < 500 or not self._patient:
+                raise SubscriptionError(f"{self._address} refused the subscription: {reason}") from None
+        if isinstance(error, InvalidURI | ssl.SSLCertVerificationError) or not self._patient:
+            hint = "Is `evlive serve` running there?"
+            raise SubscriptionError(f"cannot subscribe to {self._address}: {reason}. {hint}") from None
+        if self._retry_s == _FIRST_RETRY_S:
+            logger.warning("no connection to %s (%s); trying again", self._address, reason)
+        pause_s, self._retry_s = self._retry_s, min(2 * self._retry_s, _MAX_RETRY_S)
+        return pause_s
+
+
+def _stream_url(address: str, query: dict[str, Any]) -> str:
+    try:
+        url = urlsplit(address if "://" in address else f"ws://{address}")
+        scheme, has_port = _SCHEMES[url.scheme], url.port is not None
+    except (KeyError, ValueError):
+        raise SubscriptionError("a daemon's address looks like HOST:PORT or ws://HOST:PORT/stream") from None
+    host = url.netloc if has_port or "://" in address else f"{url.netloc}:{DEFAULT_PORT}"
+    path = url.path.rstrip("/").removesuffix("/stream") + "/stream"
+    return f"{scheme}://{host}{path}?" + "&".join(filter(None, [url.query, urlencode(query)]))
+
+
+def _explanation(error: InvalidStatus) -> str:
+    try:
+        return str(json.loads(error.response.body)["detail"])
+    except (KeyError, TypeError, ValueError):
+        return f"HTTP {error.response.status_code}"
+
+
+def _log_state(camera: dict[str, Any]) -> None:
+    logger.info("%s", CameraStatus.model_validate(camera).summary())

@@ -1,0 +1,73 @@
+"""Starts the cameras, the outputs and the web server, and stops them again."""
+
+import asyncio
+import contextlib
+import gc
+import logging
+import os
+import signal
+import socket
+import sys
+
+import uvloop
+
+from evlive.drivers import EvliveError
+
+from .config import Config
+from .hub import Hub
+from .outputs import configured_outputs
+from .settings import ServerSettings
+from .web.app import create_app
+from .web.server import Server, address_of, bind, is_loopback
+from .web.token import find_token
+
+logger = logging.getLogger(__name__)
+
+_STOP_TIMEOUT_S = 1.0
+_SWITCH_INTERVAL_S = 0.0005
+"""Python's usual 5 ms would let a busy thread keep a finished result waiting for longer than a window."""
+
+
+def run_daemon(config: Config) -> None:
+    """Serve until SIGINT or SIGTERM. Raises `EvliveError` if no camera can be opened or waited for."""
+    sys.setswitchinterval(_SWITCH_INTERVAL_S)
+    with bind(config.server) as listener, contextlib.closing(uvloop.new_event_loop()) as loop:
+        token = find_token(config.server, needed=not is_loopback(listener))
+        hub = Hub(config.cameras, loop)
+        app = create_app(hub, config.server, token)
+        server = Server(app, config.server, on_ready=lambda: _go_live(hub, config.server, listener))
+        for stop_signal in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(stop_signal, server.handle_exit)
+        try:
+            loop.run_until_complete(_serve(hub, server, config.server, listener))
+        finally:
+            for output in hub.outputs:
+                output.close()
+            all_stopped = hub.stop_cameras(_STOP_TIMEOUT_S)
+    if not all_stopped:
+        os._exit(0)  # a thread inside the compiler or a driver could crash the interpreter's own exit
+
+
+async def _serve(hub: Hub, server: Server, settings: ServerSettings, listener: socket.socket) -> None:
+    cameras = hub.cameras.values()
+    for camera in cameras:
+        camera.start()
+    while not (server.should_exit or all(camera.tried.is_set() for camera in cameras)):
+        await asyncio.sleep(0.01)
+    if all(camera.state == "failed" and not camera.has_opened for camera in cameras):
+        raise EvliveError(next(iter(cameras)).error)
+    if not server.should_exit:
+        hub.outputs += configured_outputs(settings, hub)
+        await server.serve([listener])
+
+
+def _go_live(hub: Hub, settings: ServerSettings, listener: socket.socket) -> None:
+    secure = "s" if settings.tls_cert else ""
+    address = address_of(listener)
+    logger.info("dashboard on http%s://%s/", secure, address)
+    logger.info("subscribe at ws%s://%s/stream", secure, address)
+    hub.log_states()
+    gc.freeze()  # a full collection of what the imports made would take many windows
+    for camera in hub.cameras.values():
+        if camera.live or not settings.hold:
+            camera.play()

@@ -1,0 +1,85 @@
+"""Where the cameras' threads meet the event loop, and results fan out to the outputs."""
+
+import asyncio
+import contextlib
+import logging
+import threading
+import time
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from .camera import Camera, Report
+from .messages import CameraStatus
+from .outputs.output import Delivery, Output
+from .settings import CameraSettings
+
+logger = logging.getLogger(__name__)
+
+_MAX_IN_FLIGHT = 32
+
+
+class Hub:
+    """Owns the cameras and the outputs. Outputs are called on the event loop only.
+
+    At most `_MAX_IN_FLIGHT` results of a camera wait for the loop. Then that camera waits, and so sheds.
+    """
+
+    def __init__(self, cameras: Mapping[str, CameraSettings], loop: asyncio.AbstractEventLoop) -> None:
+        self.cameras = {name: Camera(name, settings, self) for name, settings in cameras.items()}
+        self.outputs: list[Output] = []
+        self.latest: dict[str, Delivery] = {}
+        """Each camera's last result, while it streams or after its recording has ended."""
+        self._loop = loop
+        self._room = {name: threading.Semaphore(_MAX_IN_FLIGHT) for name in cameras}
+        self._logged: dict[str, tuple[str, str | None]] | None = None
+
+    def statuses(self) -> list[CameraStatus]:
+        return [camera.status() for camera in self.cameras.values()]
+
+    def log_states(self) -> None:
+        """Log the cameras' states from now on. Before, a failure is the command's own error message."""
+        self._logged = dict.fromkeys(self.cameras, ("connecting", None))
+        for status in self.statuses():
+            self._log(status)
+
+    def report(self, camera: Camera, report: Report) -> None:
+        self._room[camera.id].acquire()
+        self._on_loop(self._deliver, camera, report)
+
+    def announce(self, status: CameraStatus) -> None:
+        self._on_loop(self._announce, status)
+
+    def stop_cameras(self, timeout_s: float) -> bool:
+        """Call when the loop has stopped. False if a thread is still busy after the timeout."""
+        deadline_s = time.monotonic() + timeout_s
+        for camera in self.cameras.values():
+            camera.stop()
+            self._room[camera.id].release(_MAX_IN_FLIGHT)
+        ended = [camera.join(deadline_s) for camera in self.cameras.values()]
+        return all(ended)
+
+    def _on_loop(self, callback: Callable[..., None], *arguments: Any) -> None:
+        with contextlib.suppress(RuntimeError):  # the loop has closed, and the camera is about to stop
+            self._loop.call_soon_threadsafe(callback, *arguments)
+
+    def _deliver(self, camera: Camera, report: Report) -> None:
+        self._room[camera.id].release()
+        now_s = time.monotonic()
+        latency_s = now_s - report.due_s
+        unix_us = round((time.time() - latency_s) * 1e6)
+        delivery = self.latest[camera.id] = Delivery(camera.id, report, unix_us, round(latency_s * 1e6))
+        camera.ledger.enter_latency(now_s, latency_s)
+        for output in self.outputs:
+            output.send_result(delivery)
+
+    def _announce(self, status: CameraStatus) -> None:
+        if status.state in ("lost", "failed"):
+            self.latest.pop(status.id, None)
+        self._log(status)
+        for output in self.outputs:
+            output.send_status(status)
+
+    def _log(self, status: CameraStatus) -> None:
+        if self._logged is not None and self._logged.get(status.id) != (status.state, status.error):
+            self._logged[status.id] = (status.state, status.error)
+            logger.info("%s", status.summary())

@@ -1,0 +1,169 @@
+"""What the daemon says, on the stream and over HTTP. These classes are also the OpenAPI schema."""
+
+from importlib.metadata import version
+from typing import Any, Literal, TypeAlias
+
+import orjson
+from pydantic import BaseModel, ConfigDict, Field
+
+from evlive.models.denoise import NoiseStatus
+from evlive.models.motion import StabilizationStatus
+from evlive.models.results import LANDMARK_NAMES, Action, Face, Result, Stage
+from evlive.models.surfaces import SurfaceStatus
+
+VERSION = version("evlive")
+DEFAULT_PORT = 8346
+
+State: TypeAlias = Literal["connecting", "streaming", "lost", "ended", "failed"]
+Vector: TypeAlias = tuple[float, float, float]
+
+
+class _Schema(BaseModel):
+    model_config = ConfigDict(frozen=True, defer_build=True, json_schema_serialization_defaults_required=True)
+
+
+class Latency(_Schema):
+    """Over the last two seconds of results."""
+
+    p50: float | None = None
+    p99: float | None = None
+
+
+class RecordingStatus(_Schema):
+    active: bool
+    error: str | None
+
+
+class CameraStatus(_Schema):
+    """events_in = events_used + events_filtered + events_dropped, at every moment."""
+
+    id: str
+    source: str | None
+    state: State
+    error: str | None = None
+    simulated: bool = False
+    width: int | None = None
+    height: int | None = None
+    rate_hz: float
+    epoch: int = 0
+    action_labels: tuple[str, ...] = ()
+    windows: int = Field(0, description="Windows that gave a result.")
+    windows_skipped: int = Field(0, description="Windows merged into a later one.")
+    windows_shed: dict[Stage, int] = Field({}, description="Windows in which each stage was given up.")
+    events_in: int = 0
+    events_used: int = 0
+    events_filtered: int = 0
+    events_dropped: int = 0
+    wild_timestamps: int = 0
+    last_event_age_s: float | None = None
+    postponed_s: float = Field(0.0, description="Time lost by a replay whose source was too slow.")
+    latency_ms: Latency = Latency()
+    misses: dict[str, int] = Field({}, description="Slow jobs that finished late, by model.")
+    model_errors: dict[str, Any] = {}
+    stabilization: StabilizationStatus | None = None
+    surface: SurfaceStatus | None = None
+    noise: NoiseStatus | None = None
+    recording: RecordingStatus | None = None
+
+    def summary(self) -> str:
+        """The state, as one line for a log."""
+        source = f"{self.source}, simulated" if self.simulated else self.source
+        return f"{self.id} ({source}) {self.state}" + (f": {self.error}" if self.error else "")
+
+
+class Status(_Schema):
+    version: str = VERSION
+    uptime_s: float
+    subscribers: int
+    cameras: list[CameraStatus]
+
+
+class Problem(_Schema):
+    detail: str
+
+
+class HelloMessage(_Schema):
+    """Opens the stream."""
+
+    type: Literal["hello"] = "hello"
+    protocol: int = 1
+    version: str = VERSION
+    cameras: list[CameraStatus]
+    action_labels: tuple[str, ...]
+    landmark_names: tuple[str, ...] = LANDMARK_NAMES
+
+
+class CameraMessage(CameraStatus):
+    """A camera's state or settings changed, or its clock started over."""
+
+    type: Literal["camera"] = "camera"
+
+
+class GapMessage(_Schema):
+    """This subscriber read too slowly and lost its oldest messages."""
+
+    type: Literal["gap"] = "gap"
+    lost: int
+
+
+class ResultMessage(_Schema):
+    """What was found in one window."""
+
+    type: Literal["result"] = "result"
+    camera: str
+    epoch: int = Field(description="Rises when the source's clock starts over.")
+    seq: int = Field(description="Counts windows, and never goes back while the daemon runs.")
+    t_us: int = Field(description="The window's end in the source's own time.")
+    unix_us: int = Field(description="The same instant on the host's clock.")
+    events: int
+    stabilized: bool
+    skipped: tuple[Stage, ...] = Field(description="The stages shed in this window.")
+    faces: tuple[Face, ...]
+    action: Action | None
+    latency_us: int = Field(description="From the window's end to the hand-over to subscribers.")
+
+
+class ImuMessage(_Schema):
+    """One window's IMU samples, in the camera frame: x right, y down, z forward."""
+
+    type: Literal["imu"] = "imu"
+    camera: str
+    t_us: list[int]
+    gyro: list[Vector] = Field(description="rad/s")
+    accel: list[Vector] = Field(description="m/s²")
+
+
+class SurfaceHeader(_Schema):
+    """A binary message is this header's length (4 bytes, little-endian), this header, and the image."""
+
+    type: Literal["surface"] = "surface"
+    camera: str
+    seq: int
+    t_us: int
+    width: int
+    height: int
+    format: Literal["raw", "jpeg"] = Field(description="raw: one byte a pixel, row by row.")
+    scale: float = Field(description="A pixel's value is (byte - 128) * scale.")
+    faces: tuple[Face, ...]
+
+
+StreamMessage: TypeAlias = (
+    HelloMessage | CameraMessage | GapMessage | ResultMessage | ImuMessage | SurfaceHeader
+)
+
+
+def result_json(result: Result, camera: str, epoch: int, **timing_us: int) -> bytes:
+    """A `ResultMessage`, written without building one: this runs for every window."""
+    fields = {
+        "type": "result",
+        "camera": camera,
+        "epoch": epoch,
+        "seq": result.seq,
+        "t_us": result.t_us,
+        "events": result.events,
+        "stabilized": result.stabilized,
+        "skipped": result.skipped,
+        "faces": result.faces,
+        "action": result.action,
+    }
+    return orjson.dumps(fields | timing_us, option=orjson.OPT_SERIALIZE_NUMPY)

@@ -1,0 +1,118 @@
+"""Publishes results, changes and states to an MQTT broker."""
+
+import contextlib
+import logging
+import time
+from collections import defaultdict
+from typing import Any
+from urllib.parse import unquote, urlsplit
+
+import orjson
+from paho.mqtt.client import Client, MQTTMessageInfo
+from paho.mqtt.enums import CallbackAPIVersion
+from paho.mqtt.reasoncodes import ReasonCode
+
+from evlive.drivers.errors import SettingsError
+from evlive.models.results import Action, Face
+
+from ..messages import CameraStatus
+from ..settings import MqttSettings
+from .changes import Changes
+from .output import Delivery, Output, Throttle
+
+logger = logging.getLogger(__name__)
+
+MAX_QUEUED_CHANGES = 1000
+_KEEPALIVE_S = 10
+_MAX_UNSENT_RESULTS = 64
+_TOPIC_ESCAPES = str.maketrans({character: f"%{ord(character):02X}" for character in "%/+#"})
+
+
+class MqttOutput(Output):
+    """The client's own thread does all the networking, so a broker's outage holds up nothing.
+
+    In an outage, results are dropped, the first `MAX_QUEUED_CHANGES` changes are kept for the broker's
+    return, and the retained states are then sent afresh.
+    """
+
+    def __init__(self, settings: MqttSettings, statuses: list[CameraStatus]) -> None:
+        self._topic = settings.topic.rstrip("/")
+        self._throttle = Throttle(settings.results_hz) if settings.results_hz else None
+        self._changes: defaultdict[str, Changes] = defaultdict(Changes)
+        self._statuses = {status.id: status for status in statuses}
+        self._unsent: list[MQTTMessageInfo] = []
+        self._complaint: str | None = None
+
+        url = urlsplit(settings.url.get_secret_value())
+        self._broker = url.netloc.rpartition("@")[2]
+        self._client = client = Client(CallbackAPIVersion.VERSION2)
+        if url.username:
+            client.username_pw_set(unquote(url.username), url.password and unquote(url.password))
+        if url.scheme == "mqtts":
+            try:
+                client.tls_set(str(settings.ca_file) if settings.ca_file else None)
+            except OSError as error:
+                raise SettingsError(
+                    f"mqtt.ca_file: cannot use {settings.ca_file}: {error.strerror}"
+                ) from None
+        client.will_set(f"{self._topic}/online", "false", qos=1, retain=True)
+        client.max_queued_messages_set(MAX_QUEUED_CHANGES)
+        client.reconnect_delay_set(1, 10)
+        client.on_connect = lambda _client, _data, _flags, reason, _properties: self._greet(reason)
+        client.on_connect_fail = lambda *_: self._complain("cannot be reached")
+        port = url.port or (8883 if url.scheme == "mqtts" else 1883)
+        client.connect_async(url.hostname or "", port, _KEEPALIVE_S)
+        client.loop_start()
+
+    def send_result(self, delivery: Delivery) -> None:
+        result = delivery.report.result
+        when = {"seq": result.seq, "t_us": result.t_us, "unix_us": delivery.unix_us}
+        self._send_changes(delivery.camera, result.faces, result.action, when)
+        if self._throttle and self._throttle.admits(delivery) and self._client.is_connected():
+            # The client would queue these without limit for a broker that has stopped reading.
+            self._unsent = [sent for sent in self._unsent if not (sent.rc or sent.is_published())]
+            if len(self._unsent) < _MAX_UNSENT_RESULTS:
+                self._unsent.append(
+                    self._client.publish(self._topic_of(delivery.camera, "result"), delivery.json)
+                )
+
+    def send_status(self, status: CameraStatus) -> None:
+        self._statuses[status.id] = status
+        if status.state != "streaming":
+            self._send_changes(status.id, (), None, {"unix_us": time.time_ns() // 1000})
+        if self._client.is_connected():
+            self._retain_status(status)
+
+    def close(self) -> None:
+        with contextlib.suppress(RuntimeError, ValueError):  # not connected: the will has said it
+            self._client.publish(f"{self._topic}/online", "false", qos=1, retain=True).wait_for_publish(0.3)
+        self._client.disconnect()
+
+    def _send_changes(
+        self, camera: str, faces: tuple[Face, ...], action: Action | None, when: dict[str, Any]
+    ) -> None:
+        for change in self._changes[camera].between_last_and(faces, action):
+            payload = orjson.dumps(change | {"camera": camera} | when, option=orjson.OPT_SERIALIZE_NUMPY)
+            self._client.publish(self._topic_of(camera, "change"), payload, qos=1)
+
+    def _greet(self, reason: ReasonCode) -> None:
+        if reason.is_failure:
+            self._complain(f"refused the connection: {reason}")
+            return
+        logger.info("publishing to the MQTT broker at %s under %s/", self._broker, self._topic)
+        self._complaint, self._unsent = None, []
+        self._client.publish(f"{self._topic}/online", "true", retain=True)
+        for camera in self._statuses:
+            self._retain_status(self._statuses[camera])
+
+    def _retain_status(self, status: CameraStatus) -> None:
+        # At QoS 0, so that a full queue of changes cannot refuse it, nor an old copy be sent again after it.
+        self._client.publish(self._topic_of(status.id, "status"), status.model_dump_json(), retain=True)
+
+    def _complain(self, complaint: str) -> None:
+        if complaint != self._complaint:
+            logger.warning("the MQTT broker at %s %s; trying again", self._broker, complaint)
+        self._complaint = complaint
+
+    def _topic_of(self, camera: str, leaf: str) -> str:
+        return f"{self._topic}/cameras/{camera.translate(_TOPIC_ESCAPES)}/{leaf}"

@@ -1,0 +1,66 @@
+"""What every output is given, and must do."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from functools import cached_property
+
+import orjson
+
+from ..camera import Report
+from ..messages import CameraStatus, result_json
+
+_EARLY_S = 0.001
+
+
+@dataclass(frozen=True)
+class Delivery:
+    """One result on its way out. Each form of it is written once, and only if an output asks for it."""
+
+    camera: str
+    report: Report
+    unix_us: int
+    latency_us: int
+
+    @cached_property
+    def json(self) -> str:
+        timing_us = {"unix_us": self.unix_us, "latency_us": self.latency_us}
+        return result_json(self.report.result, self.camera, self.report.epoch, **timing_us).decode()
+
+    @cached_property
+    def imu_json(self) -> str:
+        """An `ImuMessage`."""
+        imu = self.report.imu
+        columns = {"t_us": imu["t"].copy(), "gyro": imu["gyro"].copy(), "accel": imu["accel"].copy()}
+        fields = {"type": "imu", "camera": self.camera} | columns
+        return orjson.dumps(fields, option=orjson.OPT_SERIALIZE_NUMPY).decode()
+
+
+class Output(ABC):
+    """Runs on the event loop, so it must never wait: what it cannot send at once, it drops or queues."""
+
+    @abstractmethod
+    def send_result(self, delivery: Delivery) -> None: ...
+
+    def send_status(self, status: CameraStatus) -> None:  # noqa: B027 - optional
+        """A camera's state or settings changed, or its clock started over."""
+
+    def close(self) -> None:  # noqa: B027 - optional
+        """The daemon is stopping."""
+
+
+class Throttle:
+    """Thins each camera's results evenly, to at most `max_hz` on the host's clock."""
+
+    def __init__(self, max_hz: float) -> None:
+        self._period_s = 1 / max_hz
+        self._next_s: dict[str, float] = {}
+
+    def admits(self, delivery: Delivery) -> bool:
+        due_s = delivery.report.due_s
+        next_s = self._next_s.get(delivery.camera, due_s)
+        if due_s < next_s - _EARLY_S:
+            return False
+        self._next_s[delivery.camera] = (
+            next_s if due_s - next_s < self._period_s else due_s
+        ) + self._period_s
+        return True

@@ -1,0 +1,132 @@
+"""The daemon's settings, and each camera's."""
+
+import re
+import socket
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, SecretStr, model_validator
+
+from evlive.drivers.errors import SettingsError
+from evlive.drivers.settings import SourceSettings
+from evlive.models.settings import PipelineSettings
+
+from .messages import DEFAULT_PORT
+from .validation import dotted_fields, merge, path_keys, pick, validate
+
+
+class _Table(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class CameraSettings(SourceSettings, PipelineSettings):
+    """One flat table: what to open, how it is mounted, and what to find in it."""
+
+    source: str | None = None
+    """None is the first connected camera."""
+    loop: bool = False
+    speed: Annotated[float, Field(ge=0)] = 1.0
+    """How fast a recording plays. 0 is as fast as possible, with nothing shed."""
+    record: Path | None = None
+    record_seconds: Annotated[float, Field(gt=0)] | None = None
+    record_megabytes: Annotated[float, Field(gt=0)] | None = None
+
+    def for_source(self) -> SourceSettings:
+        # A camera that hands over four batches a window adds little delay, and wakes us seldom.
+        batch_us = min(max(round(1e6 / self.rate_hz / 4), 1000), 4000)
+        return SourceSettings.model_validate({"batch_us": batch_us} | self._given(SourceSettings))
+
+    def for_pipeline(self) -> PipelineSettings:
+        return PipelineSettings(**self._given(PipelineSettings))
+
+    def live_values(self) -> dict[str, Any]:
+        """The settings that can change while the camera runs."""
+        values = self.for_pipeline().model_dump(mode="json")
+        for key in FIXED_KEYS & dotted_fields(PipelineSettings).keys():
+            table, name = pick(values, key)
+            table.pop(name, None)
+        return values
+
+    def changed_live(self, changes: Mapping[str, Any]) -> "CameraSettings":
+        for key in sorted(FIXED_KEYS):
+            table, name = pick(changes, key)
+            if name in table:
+                raise SettingsError(f"{key}: cannot change while running; set it in the settings file")
+        values = merge(self.for_pipeline().model_dump(exclude_unset=True), changes)
+        changed = validate(PipelineSettings, values)
+        return self.model_copy(update={name: getattr(changed, name) for name in changed.model_fields_set})
+
+    def _given(self, part: type[BaseModel]) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in part.model_fields.keys() & self.model_fields_set}
+
+
+FIXED_KEYS = {
+    *(CameraSettings.model_fields.keys() - PipelineSettings.model_fields.keys()),
+    *path_keys(PipelineSettings),  # so that no request can make the daemon open a path
+    "provider",
+}
+
+
+def _split_commas(value: object) -> object:
+    return value.replace(",", " ").split() if isinstance(value, str) else value
+
+
+def _as_origin(text: str) -> str:
+    """As a browser would send it."""
+    url = urlsplit(text.lower())
+    if not (url.scheme and url.hostname) or "*" in text:
+        raise ValueError(f"{text!r} is not one web origin, such as http://localhost:3000")
+    is_usual_port = (url.scheme, url.port) in (("http", 80), ("https", 443))
+    return f"{url.scheme}://{url.netloc.rpartition(':')[0] if is_usual_port else url.netloc}"
+
+
+def _check_token(token: SecretStr) -> SecretStr:
+    if not re.fullmatch(r"[!-~]+", token.get_secret_value()):
+        raise ValueError("must be printable ASCII without spaces")
+    return token
+
+
+def _check_broker(url: SecretStr) -> SecretStr:
+    parts = urlsplit(url.get_secret_value())
+    try:
+        usable = parts.scheme in ("mqtt", "mqtts") and parts.hostname and parts.port != 0
+    except ValueError:  # its text would quote the address, and so perhaps a password
+        usable = False
+    if not usable:
+        raise ValueError("must look like mqtt://HOST[:PORT] or mqtts://USER:PASSWORD@HOST[:PORT]")
+    return url
+
+
+class MqttSettings(_Table):
+    url: Annotated[SecretStr, AfterValidator(_check_broker)]
+    topic: Annotated[str, Field(pattern=r"^[^$+#\x00-\x1f][^+#\x00-\x1f]*$", max_length=200)] = Field(
+        default_factory=lambda: f"evlive/{socket.gethostname()}"
+    )
+    results_hz: Annotated[float, Field(ge=0)] = 1.0
+    """For each camera. 0 sends only changes and states."""
+    ca_file: Path | None = None
+
+
+class ServerSettings(_Table):
+    host: Annotated[str, Field(min_length=1)] = "127.0.0.1"
+    port: Annotated[int, Field(ge=0, le=65535)] = DEFAULT_PORT
+    allow_origins: Annotated[
+        tuple[Annotated[str, AfterValidator(_as_origin)], ...], BeforeValidator(_split_commas)
+    ] = ()
+    allow_hosts: Annotated[tuple[str, ...], BeforeValidator(_split_commas)] = ()
+    token: Annotated[SecretStr, AfterValidator(_check_token)] | None = None
+    token_file: Path | None = None
+    tls_cert: Path | None = None
+    tls_key: Path | None = None
+    max_subscribers: Annotated[int, Field(ge=1)] = 256
+    hold: bool = False
+    """Recordings wait for the first subscriber."""
+    mqtt: MqttSettings | None = None
+
+    @model_validator(mode="after")
+    def _check_tls_pair(self) -> "ServerSettings":
+        if (self.tls_cert is None) != (self.tls_key is None):
+            raise ValueError("TLS needs both tls_cert and tls_key (--tls-cert and --tls-key)")
+        return self

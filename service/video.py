@@ -1,0 +1,70 @@
+"""Draws results on the surface, and saves them as an MP4."""
+
+import math
+from pathlib import Path
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from evlive.drivers import Sensor
+from evlive.drivers.errors import SettingsError
+from evlive.drivers.packets import Image
+from evlive.models.results import Result
+
+from .pictures import to_grey
+
+_MAX_FPS = 30.0
+_MIN_SIDE_PX = 640
+_BOX_BGR, _LANDMARK_BGR, _TEXT_BGR = (150, 235, 70), (60, 190, 255), (255, 255, 255)
+
+
+class AnnotatedVideo:
+    """Plays in real time at any rate: windows beyond `_MAX_FPS` a second are left out."""
+
+    def __init__(self, path: Path, sensor: Sensor, rate_hz: float) -> None:
+        if path.suffix.lower() != ".mp4":
+            raise SettingsError(f"--video writes MP4, so its name must end in .mp4, not {path.name!r}")
+        path.touch()  # OpenCV would not say why it cannot write
+        self._zoom = math.ceil(_MIN_SIDE_PX / max(sensor.width, sensor.height))
+        self._size = (sensor.width * self._zoom + 1) // 2 * 2, (sensor.height * self._zoom + 1) // 2 * 2
+        fps = min(rate_hz, _MAX_FPS)
+        self._rate_hz, self._windows_per_frame, self._frames = rate_hz, rate_hz / fps, 0
+        self._writer = cv2.VideoWriter(str(path.resolve()), cv2.VideoWriter.fourcc(*"mp4v"), fps, self._size)
+        if not self._writer.isOpened():
+            raise SettingsError(f"OpenCV cannot write an MP4 to {path}")
+
+    def wants(self, result: Result) -> bool:
+        return result.seq >= self._frames * self._windows_per_frame
+
+    def add(self, surface: Image, result: Result) -> None:
+        frame = cv2.cvtColor(cv2.resize(to_grey(surface)[0], self._size), cv2.COLOR_GRAY2BGR)
+        self._draw(np.asarray(frame, np.uint8), result)
+        self._writer.write(frame)
+        self._frames += 1
+
+    def __enter__(self) -> "AnnotatedVideo":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._writer.release()
+
+    def _draw(self, frame: NDArray[np.uint8], result: Result) -> None:
+        for face in result.faces:
+            left, top, width, height = face.box
+            corner = self._place(left, top)
+            cv2.rectangle(frame, corner, self._place(left + width, top + height), _BOX_BGR, 2)
+            _write(frame, f"#{face.id}", (max(corner[0], 4), max(corner[1] - 8, 44)), _BOX_BGR)
+            for x, y in face.landmarks:
+                cv2.circle(frame, self._place(x, y), 3, _LANDMARK_BGR, cv2.FILLED, cv2.LINE_AA)
+        action = f"  {result.action.label} {result.action.score:.0%}" if result.action else ""
+        seconds = (result.seq + 1) / self._rate_hz
+        _write(frame, f"{seconds:.2f} s{action}", (10, 24), _TEXT_BGR)
+
+    def _place(self, x: float, y: float) -> tuple[int, int]:
+        return round((x + 0.5) * self._zoom - 0.5), round((y + 0.5) * self._zoom - 0.5)
+
+
+def _write(frame: NDArray[np.uint8], text: str, at: tuple[int, int], colour: tuple[int, int, int]) -> None:
+    for shade, thickness in (((0, 0, 0), 3), (colour, 1)):
+        cv2.putText(frame, text, at, cv2.FONT_HERSHEY_SIMPLEX, 0.6, shade, thickness, cv2.LINE_AA)

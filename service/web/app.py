@@ -1,0 +1,32 @@
+"""Puts the web application together."""
+
+from functools import cache, partial
+
+from fastapi import FastAPI
+from starlette.middleware.cors import CORSMiddleware
+from starlette.types import ASGIApp
+
+from ..hub import Hub
+from ..messages import VERSION
+from ..settings import ServerSettings
+from . import routes, stream
+from .access import AccessControl
+from .schema import describe
+from .state import WebState
+
+
+def create_app(hub: Hub, settings: ServerSettings, token: str | None) -> ASGIApp:
+    # FastAPI's two documentation pages would load scripts from the internet.
+    summary = "Faces, landmarks and actions from event cameras."
+    app = FastAPI(title="evlive", version=VERSION, summary=summary, docs_url=None, redoc_url=None)
+    app.state.web = WebState(hub, settings)
+    app.include_router(routes.router)
+    app.include_router(stream.router)
+    app.openapi = cache(partial(describe, app))  # type: ignore[method-assign]
+    # Outermost, because a browser's preflight request carries no token.
+    return CORSMiddleware(
+        AccessControl(app, settings, token),
+        allow_origins=settings.allow_origins,
+        allow_methods=["GET", "PATCH"],
+        allow_headers=["Authorization"],
+    )

@@ -1,0 +1,33 @@
+"""Serves the dashboard as one response, so that a token in its address covers its script and style too."""
+
+from base64 import b64encode
+from functools import cache
+from hashlib import sha256
+from importlib.resources import files
+
+from starlette.responses import HTMLResponse
+
+
+def dashboard_page(status: int = 200) -> HTMLResponse:
+    html, policy = _assemble()
+    return HTMLResponse(html, status, {"Content-Security-Policy": policy})
+
+
+@cache
+def _assemble() -> tuple[str, str]:
+    folder = files("evlive.service") / "dashboard"
+    html, style, *scripts = (
+        (folder / name).read_text("utf-8") for name in ("index.html", "style.css", "draw.js", "main.js")
+    )
+    script = "\n".join(scripts)
+    html = html.replace("<style></style>", f"<style>{style}</style>")
+    html = html.replace('<script type="module"></script>', f'<script type="module">{script}</script>')
+    policy = (
+        f"default-src 'none'; script-src {_digest(script)}; style-src {_digest(style)}; img-src data:; "
+        "connect-src 'self'; frame-ancestors 'none'; base-uri 'none'; form-action 'none'"
+    )
+    return html, policy
+
+
+def _digest(text: str) -> str:
+    return f"'sha256-{b64encode(sha256(text.encode()).digest()).decode()}'"

@@ -1,0 +1,44 @@
+"""What the routes share."""
+
+import time
+from typing import Annotated, TypeAlias, cast
+
+from fastapi import Depends, HTTPException
+from starlette.requests import HTTPConnection
+
+from ..camera import Camera
+from ..hub import Hub
+from ..messages import Status
+from ..outputs.metrics import Metrics
+from ..outputs.subscribers import Subscribers
+from ..settings import ServerSettings
+from .surfaces import Surfaces
+
+
+class WebState:
+    def __init__(self, hub: Hub, settings: ServerSettings) -> None:
+        self.hub, self.settings = hub, settings
+        self.subscribers = Subscribers()
+        self.metrics = Metrics(self.status)
+        self.surfaces = Surfaces()
+        self._started_s = time.monotonic()
+        hub.outputs += [self.subscribers, self.metrics]
+
+    def status(self) -> Status:
+        uptime_s = round(time.monotonic() - self._started_s, 3)
+        return Status(
+            uptime_s=uptime_s, subscribers=len(self.subscribers.connected), cameras=self.hub.statuses()
+        )
+
+    def camera(self, camera_id: str) -> Camera:
+        if camera_id not in self.hub.cameras:
+            known = ", ".join(map(repr, self.hub.cameras))
+            raise HTTPException(404, f"there is no camera {camera_id[:100]!r}; there are: {known}")
+        return self.hub.cameras[camera_id]
+
+
+async def _web_state(connection: HTTPConnection) -> WebState:
+    return cast(WebState, connection.app.state.web)
+
+
+Web: TypeAlias = Annotated[WebState, Depends(_web_state)]

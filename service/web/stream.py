@@ -1,0 +1,99 @@
+"""The WebSocket at /stream."""
+
+import asyncio
+import contextlib
+import time
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, HTTPException, WebSocket, WebSocketDisconnect
+from pydantic import BaseModel, ConfigDict, Field
+
+from evlive.drivers.errors import SettingsError
+
+from ..camera import Camera
+from ..messages import HelloMessage
+from ..outputs.subscribers import Subscriber
+from ..validation import validate
+from .state import Web
+from .surfaces import MAX_SURFACE_HZ, Surfaces
+
+_LONGEST_PAUSE_S = 3600
+
+router = APIRouter()
+
+
+class StreamQuery(BaseModel):
+    model_config = ConfigDict(allow_inf_nan=False)
+
+    camera: list[str] = Field([], description="Only this camera; repeat it for several. By default all.")
+    max_hz: Annotated[float, Field(ge=0.001)] | None = Field(
+        None, description="Results a second, per camera."
+    )
+    imu: bool = Field(False, description="Also send every IMU sample.")
+    surface_hz: float = Field(0.0, ge=0, le=MAX_SURFACE_HZ, description="Also send surfaces, this often.")
+    surface_format: Literal["raw", "jpeg"] = "raw"
+    token: str | None = Field(None, description="For browsers, which cannot set a WebSocket's headers.")
+
+
+@router.websocket("/stream")
+async def stream(socket: WebSocket, web: Web) -> None:
+    try:
+        query = validate(
+            StreamQuery, {**socket.query_params, "camera": socket.query_params.getlist("camera")}
+        )
+    except SettingsError as error:
+        raise HTTPException(422, str(error)) from None
+    cameras = {name: web.camera(name) for name in query.camera or web.hub.cameras}
+    if len(web.subscribers.connected) >= (limit := web.settings.max_subscribers):
+        raise HTTPException(503, f"the limit of {limit} subscribers is reached; raise max_subscribers")
+
+    subscriber = Subscriber(cameras, query.max_hz, query.imu)
+    hello = _hello(cameras)
+    web.subscribers.connected.add(subscriber)
+    tasks = []
+    try:
+        await socket.accept()
+        tasks.append(asyncio.create_task(_send(socket, hello, subscriber)))
+        for camera in cameras.values():
+            camera.play()
+            if query.surface_hz:
+                tasks.append(asyncio.create_task(_offer_surfaces(web.surfaces, camera, subscriber, query)))
+        while (await socket.receive())["type"] != "websocket.disconnect":
+            pass  # clients have nothing to say
+    finally:
+        web.subscribers.connected.remove(subscriber)
+        for task in tasks:
+            task.cancel()
+
+
+def _hello(cameras: dict[str, Camera]) -> HelloMessage:
+    statuses = [camera.status() for camera in cameras.values()]
+    labels = dict.fromkeys(label for status in statuses for label in status.action_labels)
+    return HelloMessage(cameras=statuses, action_labels=tuple(labels))
+
+
+async def _send(socket: WebSocket, hello: HelloMessage, subscriber: Subscriber) -> None:
+    message: str | bytes = hello.model_dump_json()
+    with contextlib.suppress(WebSocketDisconnect, RuntimeError):  # uvicorn's word for a socket that it closed
+        while True:
+            await (socket.send_text(message) if isinstance(message, str) else socket.send_bytes(message))
+            message = await subscriber.next_message()
+
+
+async def _offer_surfaces(
+    surfaces: Surfaces, camera: Camera, subscriber: Subscriber, query: StreamQuery
+) -> None:
+    offered_seq = None
+    while True:
+        next_s = time.monotonic() + 1 / query.surface_hz
+        if not subscriber.awaits_surface(camera.id):
+            picture = await surfaces.picture(camera, query.surface_format)
+            if picture and picture.header["seq"] != offered_seq:
+                offered_seq = picture.header["seq"]
+                subscriber.offer_surface(camera.id, picture.frame())
+        await asyncio.sleep(min(next_s - time.monotonic(), _LONGEST_PAUSE_S))
+
+
+@router.get("/stream", include_in_schema=False)
+async def stream_without_upgrade() -> None:
+    raise HTTPException(426, "/stream is a WebSocket; try: evlive watch", {"Upgrade": "websocket"})

@@ -1,0 +1,36 @@
+"""The access token: the user's own, or one that is made once and kept in a file only they can read."""
+
+import logging
+import os
+import secrets
+from pathlib import Path
+
+from evlive.drivers.errors import SettingsError
+
+from ..settings import ServerSettings
+
+logger = logging.getLogger(__name__)
+
+
+def find_token(settings: ServerSettings, *, needed: bool) -> str | None:
+    """The token to demand. Without `needed`, there is one only if the user set it or named its file."""
+    if settings.token:
+        return settings.token.get_secret_value()
+    if not (needed or settings.token_file):
+        return None
+    folder = Path(os.environ.get("XDG_CONFIG_HOME") or "~/.config")
+    path = (settings.token_file or folder / "evlive" / "token").expanduser()
+    try:
+        if not path.exists():
+            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w") as file:
+                print(secrets.token_urlsafe(24), file=file)
+        words = path.read_text(encoding="utf-8-sig", errors="replace").split()
+    except OSError as error:
+        raise SettingsError(
+            f"cannot keep an access token in {path}: {error.strerror}. Set EVLIVE_TOKEN or --token-file."
+        ) from None
+    if len(words) != 1 or not (words[0].isascii() and words[0].isprintable()):
+        raise SettingsError(f"{path} must hold one token of ASCII characters; delete it to have one made")
+    logger.info("clients need the token in %s", path)
+    return words[0]

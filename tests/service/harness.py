@@ -1,0 +1,147 @@
+"""The real daemon in a process of its own, and small recordings to give it."""
+
+import contextlib
+import json
+import os
+import re
+import subprocess
+import sys
+import tempfile
+import time
+
+import httpx
+import numpy as np
+import psutil
+from websockets.sync.client import connect
+
+PATIENCE_S = 180
+"""Long enough to compile every kernel on a busy machine."""
+EVLIVE = (sys.executable, "-m", "evlive.service.cli")
+NO_MODELS = {"EVLIVE_FACES__ENABLED": "false", "EVLIVE_ACTION__ENABLED": "false"}
+
+
+def environment(models=False, **variables):
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith("EVLIVE_")}
+    return inherited | ({} if models else NO_MODELS) | variables
+
+
+def run_evlive(*arguments, models=False, **variables):
+    command = [*EVLIVE, *map(str, arguments)]
+    env = environment(models, **variables)
+    return subprocess.run(command, env=env, capture_output=True, text=True, timeout=PATIENCE_S)
+
+
+def wait_until(condition):
+    deadline_s = time.monotonic() + PATIENCE_S
+    while not (outcome := condition()):
+        assert time.monotonic() < deadline_s, "the condition never came true"
+        time.sleep(0.02)
+    return outcome
+
+
+def save_recording(path, times_us=None, width=64, height=48, imu=False):
+    """A bar that sweeps the sensor; by default for half a second."""
+    t = np.arange(0, 500_000, 50) if times_us is None else np.asarray(times_us, np.int64)
+    k = np.arange(len(t))
+    columns = {"t": t, "x": k // height // 2 % width, "y": k % height, "p": k // height % 2}
+    if imu:
+        imu_t = np.arange(t[0], t[-1] + 1000, 1000)
+        columns |= {"imu_t": imu_t, "gyro": np.tile(np.float32([0, 0.25, 0]), (len(imu_t), 1))}
+    np.savez(path, width=width, height=height, **columns)
+    return path
+
+
+class Daemon:
+    """`evlive serve` on a free port. Leaving the context stops it, and checks that it logged no traceback."""
+
+    def __init__(self, *arguments, models=False, port=0, launcher=EVLIVE, **variables):
+        self._log = tempfile.NamedTemporaryFile()  # noqa: SIM115 - closed on exit
+        command = [*launcher, "serve", "--port", str(port), *map(str, arguments)]
+        self.process = psutil.Popen(command, env=environment(models, **variables), stderr=self._log)
+        try:
+            scheme, self.port = wait_until(self._listening).groups()
+        except BaseException:
+            self._kill()
+            raise
+        self.url = f"http{scheme}://127.0.0.1:{self.port}"
+        self.http = httpx.Client(base_url=self.url, timeout=PATIENCE_S, trust_env=False, verify=False)
+
+    def log(self):
+        with open(self._log.name) as file:  # noqa: PTH123
+            return file.read()
+
+    def camera(self, index=0):
+        return self.http.get("/status").json()["cameras"][index]
+
+    def wait_for_state(self, state, index=0):
+        return wait_until(lambda: (camera := self.camera(index))["state"] == state and camera)
+
+    def stream(self, query="", **options):
+        url = f"ws{self.url.removeprefix('http')}/stream?{query}"
+        return connect(url, **{"proxy": None, "open_timeout": PATIENCE_S, "close_timeout": 0.1} | options)
+
+    def stop(self):
+        if self.process.poll() is None:
+            self.process.terminate()
+        return self.process.wait(PATIENCE_S)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *exception):
+        try:
+            self.stop()
+        finally:
+            self._kill()
+            self.http.close()
+            log = self.log()
+            self._log.close()
+            if exception[0]:
+                print(log)
+        assert "Traceback" not in log, log
+
+    def _listening(self):
+        assert self.process.poll() is None, self.log()
+        return re.search(r"subscribe at ws(s?)://\S+:(\d+)/stream", self.log())
+
+    def _kill(self):
+        with contextlib.suppress(psutil.NoSuchProcess):
+            self.process.kill()
+
+
+def messages(socket):
+    """The stream's text messages, parsed strictly."""
+
+    def refuse(constant):
+        raise AssertionError(f"{constant} is not JSON")
+
+    deadline_s = time.monotonic() + PATIENCE_S
+    while True:
+        if isinstance(text := socket.recv(PATIENCE_S), str):
+            yield json.loads(text, parse_constant=refuse)
+        assert time.monotonic() < deadline_s, "the awaited message never came"
+
+
+def read_until(socket, is_last):
+    seen = []
+    for message in messages(socket):
+        seen.append(message)
+        if is_last(message):
+            return seen
+
+
+def read_results(socket, count):
+    results = (message for message in messages(socket) if message["type"] == "result")
+    return [next(results) for _ in range(count)]
+
+
+def is_state(*states):
+    return lambda message: message["type"] == "camera" and message["state"] in states
+
+
+def only(kind, seen):
+    return [message for message in seen if message["type"] == kind]
+
+
+def is_balanced(camera):
+    return camera["events_in"] == camera["events_used"] + camera["events_filtered"] + camera["events_dropped"]

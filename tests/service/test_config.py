@@ -1,0 +1,131 @@
+import os
+from pathlib import Path
+
+import pytest
+
+from evlive.drivers import SettingsError
+from evlive.service.config import load_config
+
+SAMPLE = """
+port = 9000
+rate_hz = 60
+
+[surface]
+method = "fft"
+radius = 0.2
+
+[cameras.Door]
+source = "davis:123"
+rate_hz = 240
+surface.radius = 0.3
+action.enabled = false
+
+[cameras.yard]
+source = "clips/yard.npz"
+calibration = "lens.xml"
+"""
+
+
+@pytest.fixture
+def load(tmp_path, monkeypatch):
+    for name in [name for name in os.environ if name.startswith("EVLIVE_")]:
+        monkeypatch.delenv(name)
+
+    def load(text, sources=(), encoding="utf-8", **flags):
+        (tmp_path / "evlive.toml").write_bytes(text.encode(encoding))
+        return load_config(tmp_path / "evlive.toml", sources, flags)
+
+    return load
+
+
+def test_the_defaults_are_the_first_camera_at_30_hz_on_loopback(load):
+    server, cameras = load("")
+    assert (server.host, server.port) == ("127.0.0.1", 8346)
+    assert [(name, camera.source, camera.rate_hz) for name, camera in cameras.items()] == [("cam0", None, 30)]
+
+
+def test_a_cameras_table_lies_over_the_top_level(load):
+    door, yard = load(SAMPLE).cameras.values()
+    assert (door.rate_hz, door.surface.method, door.surface.radius, door.action.enabled) == (
+        240,
+        "fft",
+        0.3,
+        False,
+    )
+    assert (yard.rate_hz, yard.surface.radius, yard.action.enabled) == (60, 0.2, True)
+
+
+def test_paths_are_relative_to_the_file(load, tmp_path):
+    yard = load(SAMPLE).cameras["yard"]
+    assert (Path(yard.source), yard.calibration) == (tmp_path / "clips/yard.npz", tmp_path / "lens.xml")
+
+
+def test_the_environment_overrides_the_file_and_flags_override_both(load, monkeypatch):
+    variables = {
+        "PORT": "1",
+        "RATE_HZ": "120",
+        "CAMERAS__DOOR__ROTATE": "90",
+        "ROI": "[0, 0, 8, 8]",
+        "TOKEN": "",
+    }
+    for name, value in variables.items():
+        monkeypatch.setenv(f"EVLIVE_{name}", value)
+    server, cameras = load(SAMPLE, port=2)
+    door = cameras["Door"]
+    assert (server.port, server.token, door.rate_hz, door.rotate, door.roi) == (
+        2,
+        None,
+        120,
+        90,
+        (0, 0, 8, 8),
+    )
+    assert load(SAMPLE, rate_hz=15).cameras["Door"].rate_hz == 15
+
+
+def test_sources_on_the_command_line_select_or_replace_the_files_cameras(load):
+    cameras = load(SAMPLE, ["davis:123", "demo", "yard"]).cameras
+    assert [(name, camera.rate_hz) for name, camera in cameras.items()] == [
+        ("Door", 240),
+        ("cam0", 60),
+        ("yard", 60),
+    ]
+
+
+def test_a_file_saved_on_windows_reads_the_same(load):
+    assert load(SAMPLE.replace("\n", "\r\n"), encoding="utf-8-sig") == load(SAMPLE)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("rate = 30", "unknown setting 'rate'; the nearest is 'rate_hz'"),
+        ("method = 'fft'", "nearest is 'surface.method'"),
+        ("[camera.door]", "nearest is 'cameras'"),
+        ("[cameras.door]\nsorce = 'demo'", "camera 'door': unknown setting 'sorce'; the nearest is 'source'"),
+        ("[cameras.door]\nport = 1", "port is for the whole daemon"),
+        ("[[cameras]]\nsource = 'demo'", r"\[cameras.door\]"),
+        ("[cameras.door]\nrate_hz = 0", "camera 'door': rate_hz: "),
+        ("rate_hz = nan", "rate_hz"),
+        ("rate_hz = ", "not valid TOML.*line 1"),
+        ("[cameras.a]\n[cameras.b]", "needs a source"),
+        ("source = 'davis:1'\n[cameras.a]\n[cameras.b]", "both use davis:1"),
+        ('[cameras."a\\nb"]', "printable"),
+        ("allow_origins = ['*']", "not one web origin"),
+        ("allow_origins = 'localhost:3000'", "not one web origin"),
+        ("tls_key = 'key.pem'", "both"),
+        ("#" * 2_000_000, "limit"),
+    ],
+    ids=lambda value: value[:24],
+)
+def test_a_wrong_file_is_refused_by_name(load, text, message):
+    with pytest.raises(SettingsError, match=message):
+        load(text)
+
+
+@pytest.mark.parametrize(
+    "text", ["token = 'open sesame'", "mqtt.url = 'mqtt://me:sesame'", "mqtt = 'mqtt://me:sesame@h'"]
+)
+def test_a_refusal_does_not_quote_a_secret(load, text):
+    with pytest.raises(SettingsError) as refusal:
+        load(text)
+    assert "sesame" not in str(refusal.value)
