@@ -42,7 +42,7 @@ def _warp(
     while done < len(events):
         knot = knot_before(knots_us, events[done].t)
         before, after = max(knot, 0), min(knot + 1, len(knots_us) - 1)
-        # Outside the track the orientation holds, and any short span around the event will do.
+        # Outside the track the orientation holds, and a run starts at its first event.
         from_us = knots_us[before] if before < after else events[done].t
         to_us = knots_us[knot + 1] if knot < after else _NEVER_US
         count = _gather(events[done : done + _RUN], from_us, to_us, rays, lens, u, v, elapsed_us)
@@ -64,14 +64,15 @@ def _gather(
     elapsed_us: Floats,
 ) -> int:
     """The rays and times of the leading events that fall in the span, and of the first one in any case."""
+    table, width = rays.reshape(-1, 2), np.uint64(rays.shape[1])
     for i in range(len(events)):
         event = events[i]
         if i > 0 and not from_us <= event.t < to_us:
             return i
         elapsed_us[i] = event.t - from_us
-        if len(rays):
-            row, column = min(event.y, rays.shape[0] - 1), min(event.x, rays.shape[1] - 1)
-            u[i], v[i] = rays[row, column, 0], rays[row, column, 1]
+        pixel = event.y * width + event.x
+        if pixel < np.uint64(len(table)):
+            u[i], v[i] = table[pixel, 0], table[pixel, 1]
         else:
             u[i], v[i] = (event.x - lens[2]) / lens[0], (event.y - lens[3]) / lens[1]
     return len(events)

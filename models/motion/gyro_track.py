@@ -1,5 +1,7 @@
 """The camera's orientation over time, integrated from its gyro."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -18,10 +20,10 @@ class GyroTrack:
 
     def __init__(self, history: int) -> None:
         self._history = history
-        self._t_us = np.empty(0, np.int64)
-        self._rates = np.empty((0, 3))
-        self._orientations = np.empty((0, 3, 3))
-        self._measured = np.empty(0, np.bool_)
+        self._t_us: NDArray[Any] = np.empty(0, np.int64)
+        self._rates: NDArray[Any] = np.empty((0, 3))
+        self._orientations: NDArray[Any] = np.empty((0, 3, 3))
+        self._measured: NDArray[Any] = np.empty(0, np.bool_)
         self._count = 0
 
     def __len__(self) -> int:

@@ -40,6 +40,9 @@ class Remap:
         sensor = np.array([self.optics.width, self.optics.height])
         cell_px = (sensor + 2 * self.from_margin_px) / image.shape[::-1]
         width, height = np.rint((sensor + 2 * self.to_margin_px) / cell_px).astype(int)
+        if self.rotation is None and self.from_margin_px >= self.to_margin_px:
+            top, left = (image.shape[0] - height) // 2, (image.shape[1] - width) // 2
+            return image[top : top + height, left : left + width].astype(np.float32)
         result = np.zeros((height, width), np.float32)
         if self.rotation is not None and self.rotation[2, 2] <= 0:
             return result
@@ -52,7 +55,7 @@ class Remap:
         return result
 
     def _carry(self, xy: ArrayLike, rotation: Floats | None, before_px: int, after_px: int) -> Floats:
-        points = np.asarray(xy, float)
+        points: Floats = np.asarray(xy, float)
         if rotation is None:
             return points + (after_px - before_px)
         return self.optics.turn(points, rotation, before_px, after_px).reshape(points.shape)

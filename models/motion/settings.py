@@ -15,7 +15,7 @@ class ScaleFactor(BaseModel):
     minimum: PositiveFloat = 1.0
     maximum: PositiveFloat = 1.0
     a: NonNegativeFloat = 1.0
-    b: float = Field(1.0, ge=1)
+    b: float = Field(default=1.0, ge=1)
 
 
 class StabilizationSettings(BaseModel):

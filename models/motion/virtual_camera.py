@@ -134,7 +134,7 @@ class VirtualCamera:
             spare.follow(
                 Window(index, start_us, end_us, make_events(t_us, 0, 0, 0), make_imu(t_us, rate_rad_s))
             )
-        self._aligned.image(np.zeros((8, 8), np.float32))
+        spare._to_sensor.image(np.zeros((8, 8), np.float32))
 
     def _reason_off(self) -> str | None:
         if not self._settings.enabled:

@@ -1,0 +1,167 @@
+"""Searches for the calibration that makes the footage sharpest, and says how sure each part of it is."""
+
+import itertools
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from evlive.drivers.errors import SourceError
+from evlive.drivers.lens import Lens
+from evlive.drivers.packets import Floats
+from evlive.drivers.settings import axes_matrix
+
+from ..optics import usual_lens
+from .footage import BIN_US, MAX_OFFSET_US, Footage
+from .trials import Guess, Trials
+
+_ALL_AXES = [
+    " ".join(map(str.__add__, signs, order))
+    for order in itertools.permutations("xyz")
+    for signs in itertools.product("+-", repeat=3)
+]
+_MIN_GAIN = 0.02
+"""A smaller difference in the logarithm of sharpness is no evidence, however steady."""
+_MIN_BARREL = 0.1
+_USUAL_BIAS_RAD_S = math.radians(2)
+
+
+@dataclass(frozen=True, slots=True)
+class Estimate:
+    """A value, and twice its standard error over the slices: infinite if the footage does not bound it."""
+
+    value: float
+    error: float
+
+
+@dataclass(frozen=True, slots=True)
+class Calibration:
+    """Corrections to the source as it was opened."""
+
+    axes: str
+    """In the form of the `imu_axes` setting."""
+    undetermined_axes: str
+    """The camera's axes that it did not turn about. For these, `axes` is the most ordinary that fits."""
+    offset_us: Estimate
+    focal_px: Estimate
+    lens: Lens
+    """With that focal length, and with fitted distortion if the source gave none and the footage shows it."""
+    lens_before: Lens
+    sharpening: float
+    """Sharpness with this calibration over that without compensation."""
+
+
+def calibrate(footage: Footage) -> Calibration:
+    """Try all 48 arrangements of the axes at a few likely offsets, then refine the best."""
+    sensor = footage.sensor
+    base = sensor.lens or usual_lens(sensor.width, sensor.height)
+    rough, fine = Trials(footage, base, slices=16, events=1500), Trials(footage, base, slices=60, events=4000)
+    starts = [_rough_fit(rough, offset_us) for offset_us in _likely_offsets(footage)]
+    gains = np.array([fine.gain(start) for start in starts])
+    # Regular shaking fits again half a period later with every sign reversed: prefer the smaller offset.
+    near_best = itertools.compress(starts, gains >= gains.max() - max(_MIN_GAIN, 0.05 * gains.max()))
+    guess = min(near_best, key=lambda start: abs(start.offset_us))
+    guess, _ = _refine(fine, guess, "offset_us", 12_000)
+    guess, _ = _refine(fine, guess, "log_zoom", 0.3)
+    guess, undetermined = _settle_axes(fine, guess)
+    # Small cells weigh the still background's edges over whatever moves in front of it.
+    finest = Trials(footage, base, slices=100, events=4000, detail=3)
+    guess, _ = _refine(finest, guess, "log_zoom", 0.15)
+    if not any(base.distortion):
+        guess = _with_barrel(finest, guess)
+    guess, offset_error_us = _refine(finest, guess, "offset_us", 5000)
+    guess, zoom_error = _refine(finest, guess, "log_zoom", 0.08)
+    # The best of thousands of guesses helps a little by luck alone, but not in slice after slice.
+    if undetermined == "xyz" or not _is_evidence(fine.gains(guess), standard_errors=4):
+        raise SourceError(
+            "no arrangement of the IMU's axes clearly sharpens the events.\n"
+            "Shake it every way before a still scene. If the IMU is over 1 s off, set --imu-offset-us."
+        )
+    lens = guess.lens(base)
+    return Calibration(
+        axes=guess.axes,
+        undetermined_axes=undetermined,
+        offset_us=Estimate(guess.offset_us, offset_error_us),
+        focal_px=Estimate(lens.fx_px, lens.fx_px * (zoom_error + _bias_share(footage, guess))),
+        lens=lens,
+        lens_before=base,
+        sharpening=math.exp(fine.gain(guess)),
+    )
+
+
+def _likely_offsets(footage: Footage) -> list[float]:
+    """Zero, and the lags at which the event rate best follows the gyro's speed, which no mounting changes."""
+    lags_us = np.arange(-MAX_OFFSET_US, MAX_OFFSET_US + 1, BIN_US)
+    speed = np.linalg.norm(footage.gyro, axis=1)
+    speeds = np.interp(footage.bins_us - lags_us[:, None], footage.gyro_us, speed - speed.mean(), 0, 0)
+    match = speeds @ (footage.bin_events - footage.bin_events.mean())
+    peaks = np.flatnonzero((match[1:-1] > match[:-2]) & (match[1:-1] >= match[2:])) + 1
+    return [0.0, *lags_us[peaks[np.argsort(-match[peaks])[:3]]].tolist()]
+
+
+def _bias_share(footage: Footage, guess: Guess) -> float:
+    """How far a usual bias could move the focal length. It cancels in shaking, but not in a pan."""
+    rates = footage.gyro[np.searchsorted(footage.gyro_us[:-1], footage.bins_us - guess.offset_us)]
+    across = rates @ axes_matrix(guess.axes)[:2].T
+    return float(
+        _USUAL_BIAS_RAD_S * np.linalg.norm(across.mean(axis=0)) / (2 * np.square(across).mean() + 1e-9)
+    )
+
+
+def _rough_fit(trials: Trials, offset_us: float) -> Guess:
+    guess = max(
+        (Guess(axes, offset_us, zoom) for axes in _ALL_AXES for zoom in (-0.5, 0, 0.7)), key=trials.gain
+    )
+    for _ in range(2):
+        guess = max(_around(guess, "offset_us", np.linspace(-24_000, 24_000, 13)), key=trials.gain)
+        guess = max(_around(guess, "log_zoom", np.linspace(-0.6, 0.6, 13)), key=trials.gain)
+        guess = max((replace(guess, axes=axes) for axes in _ALL_AXES), key=trials.gain)
+    return guess
+
+
+def _around(guess: Guess, name: str, steps: Floats) -> list[Guess]:
+    changes: list[dict[str, Any]] = [{name: getattr(guess, name) + step} for step in steps.tolist()]
+    return [replace(guess, **change) for change in changes]
+
+
+def _refine(trials: Trials, guess: Guess, name: str, reach: float) -> tuple[Guess, float]:
+    """Move one value to the top of a parabola. Its error comes from drawing the slices again at random."""
+    steps = np.linspace(-reach, reach, 7)
+    gains = np.array([trials.gains(each) for each in _around(guess, name, steps)])
+    slices = gains.shape[1]
+    draws = np.random.default_rng(0).multinomial(slices, np.full(slices, 1 / slices), 200)
+    curve, slope, _ = np.polyfit(steps, gains @ np.vstack([np.ones(slices), draws]).T, 2)
+    if curve[0] >= 0:
+        return guess, math.inf
+    tops = -slope / (2 * curve)
+    bounded = (curve < 0).mean() > 0.99 and abs(tops[0]) < reach
+    error = float(np.quantile(np.abs(tops - tops[0]), 0.95)) if bounded else math.inf
+    return _around(guess, name, tops[:1].clip(-reach, reach))[0], error
+
+
+def _is_evidence(gains: Floats, standard_errors: float = 3) -> bool:
+    return bool(gains.mean() > max(_MIN_GAIN, standard_errors * gains.std() / math.sqrt(len(gains))))
+
+
+def _settle_axes(trials: Trials, guess: Guess) -> tuple[Guess, str]:
+    """The most ordinary of the arrangements that fit best, and the axes that they differ in."""
+    gains = {axes: trials.gains(replace(guess, axes=axes)) for axes in _ALL_AXES}
+    best = max(gains.values(), key=np.mean)
+    tied = {axes: axes_matrix(axes) for axes in _ALL_AXES if not _is_evidence(best - gains[axes])}
+    differ = np.ptp(list(tied.values()), axis=0).any(axis=1)
+    ordinary = max(tied, key=lambda axes: (round(np.linalg.det(tied[axes])), np.trace(tied[axes])))
+    return replace(guess, axes=ordinary), "".join(itertools.compress("xyz", differ))
+
+
+def _with_barrel(trials: Trials, guess: Guess) -> Guess:
+    """Barrel distortion shrinks the picture, which a longer focal length makes up for."""
+    from scipy.optimize import minimize
+
+    def bend(values: Floats) -> Guess:
+        return replace(guess, barrel=values[0], log_zoom=guess.log_zoom + values[1])
+
+    options = {"initial_simplex": [(0, 0), (-0.3, 0.1), (-0.2, 0)], "xatol": 0.01, "maxfev": 60}
+    bent = bend(minimize(lambda at: -trials.gain(bend(at)), (0, 0), method="Nelder-Mead", options=options).x)
+    shown = bent.barrel < -_MIN_BARREL and _is_evidence(trials.gains(bent) - trials.gains(guess))
+    return bent if shown else guess
