@@ -13,6 +13,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .errors import EvliveError, SettingsError, SourceError, SourceLostError
 from .gyro_lines import MAX_GYRO_RAD_S, MAX_LINE_BYTES, GyroLines, Sample, is_plausible
@@ -58,9 +59,9 @@ class _LoggedGyro(SourceWrapper):
                 sent = max(sent, int(times_us.searchsorted(last_us + _LEAD_US)))
             yield replace(packet, imu=self._samples[start:sent])
 
-    def _align(self, first_event_us: int) -> ImuSamples:
+    def _align(self, first_event_us: int) -> NDArray[np.int64]:
         """Move the samples onto the events' clock, and return their times as they will be once offset."""
-        times_us = self._samples["t"]
+        times_us: NDArray[np.int64] = self._samples["t"]
         if not times_us[0] - _SAME_CLOCK_SLACK_US <= first_event_us - self._offset_us <= times_us[-1]:
             logger.warning("%s has its own clock; taking it to start with the events", self._path)
             times_us += first_event_us - times_us[0]

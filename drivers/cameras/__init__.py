@@ -26,5 +26,5 @@ def _first_camera(settings: SourceSettings) -> str:
     problems = "; ".join(f"{survey.scheme}: {survey.problem}" for survey in surveys)
     raise SourceLostError(
         f"no camera found ({problems})\n"
-        "Check the SDK, the udev rules and MV_HAL_PLUGIN_PATH with `evlive cameras`, or try `evlive serve demo`."
+        "Check the SDK, udev rules and MV_HAL_PLUGIN_PATH (see `evlive cameras`), or try `evlive serve demo`."
     )

@@ -1,6 +1,6 @@
 """A camera's child process: `python -m readers MODULE CLASS REQUEST`, where the request is JSON.
 
-It answers with a message once the SDK has loaded, then one that lists the cameras or describes the one that it
+It sends a message once the SDK has loaded, then one that lists the cameras or describes the one that it
 opened, then batches until the pipe closes. A message with an `error` may come at any point, and is the last.
 """
 

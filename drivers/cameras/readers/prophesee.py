@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from .reader import AbsentError, Batch, Reader, ReaderError, RefusedError, convert_events
+from .reader import NO_CLOCK, AbsentError, Batch, Reader, ReaderError, RefusedError, convert_events
 
 _MAX_BUFFERS_PER_READ = 64
 
@@ -26,7 +26,7 @@ class Prophesee(Reader):
     def __init__(self, sdk: Any, address: str, batch_us: int) -> None:
         self._sdk = sdk
         self.address = address or next(iter(self.discover(sdk)), "")
-        self._device = sdk.DeviceDiscovery.open(self.address) if self.address else None
+        self._device: Any = sdk.DeviceDiscovery.open(self.address) if self.address else None
         if self._device is None:
             raise AbsentError("not connected, or in use")
         geometry = self._device.get_i_geometry()
@@ -36,6 +36,7 @@ class Prophesee(Reader):
         self._decoder = self._facility("events_stream_decoder", in_release_3="decoder")
         self._control = self._device.get_i_device_control() if self._is_release_3 else None
         self._stream = self._device.get_i_events_stream()
+        self._clock_us = NO_CLOCK
         self._decoded: list[Any] = []
         # The decoder calls back for every 320 events, so the callback is a built-in that runs no Python.
         self._device.get_i_event_cd_decoder().add_event_buffer_callback(self._decoded.append)
@@ -99,11 +100,12 @@ class Prophesee(Reader):
                 break
             self._decoder.decode(self._stream.get_latest_raw_data())  # the oldest, despite the name
             buffers += 1
-        if not buffers:
+        clock_us = self._decoder.get_last_timestamp() if buffers else self._clock_us
+        if not self._decoded and clock_us == self._clock_us:  # older releases deliver empty buffers
             return None
-        events = convert_events(self._decoded, "t", "p")
+        events, self._clock_us = convert_events(self._decoded, "t", "p"), clock_us
         self._decoded.clear()
-        return Batch(events, clock_us=self._decoder.get_last_timestamp())
+        return Batch(events, clock_us=clock_us)
 
     def stop(self) -> None:
         if self._control is not None:

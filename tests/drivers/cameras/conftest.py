@@ -1,0 +1,16 @@
+from contextlib import ExitStack, closing
+
+import pytest
+
+from tests.drivers.cameras.rig import DvServer, Rig
+
+
+@pytest.fixture
+def rig(tmp_path, monkeypatch):
+    return Rig(tmp_path, monkeypatch)
+
+
+@pytest.fixture
+def start_dv_server():
+    with ExitStack() as servers:
+        yield lambda *arguments: servers.enter_context(closing(DvServer(*arguments)))
