@@ -4,26 +4,27 @@ import struct
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import islice
+from typing import Any
 from xml.etree import ElementTree
 
 import lz4.frame
 import numpy as np
 import zstandard
+from numpy.typing import NDArray
 
 from ..inivation import imu_from_device
-from ..packets import EVENT_DTYPE, Events, ImuSamples
+from ..packets import EVENT_DTYPE, Events, Floats, ImuSamples
 from .flatbuffers import Table
 from .notes import NOTES_KEY, Notes
-from .recording import MAX_BLOCK_BYTES, MAX_HEADER_BYTES, FormatError, Recording, as_words
+from .recording import ADDRESS_BITS, MAX_BLOCK_BYTES, MAX_HEADER_BYTES, FormatError, Recording, as_words
 
 MAGIC = b"#!AER-DAT4.0\r\n"
 PACKET_HEADER = struct.Struct("<iI")
 """The stream's number and the packet's size."""
 NO_INDEX = -1
 
-_ADDRESS_BITS = (1 << 33) - 1
-_IMU_BATCH = 32
+_IMU_READINGS = ("temperature", "accel_x", "accel_y", "accel_z", "gyro_x", "gyro_y", "gyro_z")
+IMU_TABLE = np.dtype([("t", "<i8"), *((name, "<f4") for name in _IMU_READINGS)], align=True)
 _DECODING_ERRORS = (struct.error, RuntimeError, zstandard.ZstdError)
 
 
@@ -122,20 +123,15 @@ class Aedat4Recording(Recording):
             step = max(self._chunk_bytes // EVENT_DTYPE.itemsize, 1)
             for start in range(0, len(stored), step):
                 words = as_words(stored[start : start + step]).copy()
-                words[1::2] &= _ADDRESS_BITS
+                words[1::2] &= ADDRESS_BITS
                 yield words.view(EVENT_DTYPE)
 
     def _read_imu(self) -> Iterator[ImuSamples]:
         for position, packet in self._read_packets(self._imu):
             with _located(position):
-                samples = packet.tables(0)
-                while batch := list(islice(samples, _IMU_BATCH)):
-                    # The fields are time, temperature, three of acceleration and three of rotation.
-                    t_us = [sample.scalar(0, "<q") for sample in batch]
-                    values = np.array(
-                        [[sample.scalar(field, "<f") for field in range(2, 8)] for sample in batch]
-                    )
-                    yield imu_from_device(t_us, values[:, 3:], values[:, :3])
+                samples = packet.tables(0, IMU_TABLE)
+            if len(samples):
+                yield imu_from_device(samples["t"], *imu_vectors(samples))
 
     def _read_packets(self, stream: _Stream) -> Iterator[tuple[int, Table]]:
         position = self._data_start
@@ -167,6 +163,12 @@ class Aedat4Recording(Recording):
         if len(data) != size or identifier != kind.encode():
             raise struct.error("the packet is not what its header says")
         return Table(data)
+
+
+def imu_vectors(samples: NDArray[Any]) -> tuple[Floats, Floats]:
+    """Views of the gyro and the accelerometer in an array of `IMU_TABLE`."""
+    values = samples.view("<f4").reshape(len(samples), -1)
+    return values[:, 6:9], values[:, 3:6]
 
 
 def _check_size(size: int, position: int) -> None:

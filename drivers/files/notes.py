@@ -14,5 +14,5 @@ class Notes(BaseModel):
 
     lens: Lens | None = None
     simulated: bool = False
-    time_offset_us: int = Field(0, gt=-(1 << 62), lt=1 << 62)
+    time_offset_us: int = Field(default=0, gt=-(1 << 62), lt=1 << 62)
     """Added to the file's times, in a format too narrow for the source's own."""

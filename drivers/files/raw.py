@@ -55,11 +55,13 @@ class RawRecording(Recording):
 
     def _read_events(self) -> Iterator[Events]:
         encoding = ENCODINGS[self.format]
-        decoder = Decoder(encoding, self._notes.time_offset_us)
+        decoder = Decoder(encoding)
         for position, words in self._read_words(self._data_start, encoding.word_dtype):
             if self._swap_halves:
                 words = words << 32 | words >> 32 & 0xFFFFFFFF
             events, good_words = decoder.decode(words)
+            if self._notes.time_offset_us:
+                events["t"] += self._notes.time_offset_us
             self._progress = position / self._file_bytes
             yield events
             if good_words < len(words):

@@ -13,8 +13,9 @@ from numpy.typing import NDArray
 
 from ..compiled import kernel
 from ..errors import SourceError
-from ..packets import Events, ImuSamples, Packet, make_events, make_imu
+from ..packets import Events, ImuSamples, Packet
 from ..source import MAX_SIDE_PX, Sensor, Source
+from .interleave import NO_IMU, interleave
 from .notes import Notes
 from .settings import FileSettings
 
@@ -25,11 +26,11 @@ MAX_BLOCK_BYTES = 1 << 27
 """The most that one packet or compressed block of a file may unpack to: eight million events."""
 OFF_SENSOR = 0xFFFF
 """A coordinate that gets its event dropped and counted."""
+ADDRESS_BITS = (1 << 33) - 1
+"""The bits of an event's second word that are not padding."""
 
 _PACKET_EVENTS = 1 << 16
-_PACKET_IMU_SAMPLES = 32
 _BLANK_SECTOR = bytes(512)
-_NO_IMU = make_imu()
 
 _KNOWN_SIZES = [(128, 128), (240, 180), (304, 240), (320, 240), (346, 260), (640, 480), (1280, 720)]
 _SIZE_SLACK = 0.93
@@ -88,9 +89,13 @@ class Recording(Source):
         self._resources.close()
 
     def __iter__(self) -> Iterator[Packet]:
+        packets = self._event_packets()
         try:
             with self._named_errors():
-                yield from self._add_imu(self._event_packets()) if self._has_imu else self._event_packets()
+                for packet in interleave(packets, self._imu_chunks()) if self._has_imu else packets:
+                    if self._closed:
+                        return
+                    yield packet
             self._progress = 1.0
         except Exception:
             if not self._closed:  # closing, from any thread, just ends the iteration
@@ -101,39 +106,11 @@ class Recording(Source):
             for start in range(0, len(chunk), _PACKET_EVENTS):
                 events = chunk[start : start + _PACKET_EVENTS]
                 kept = _keep_on_sensor(as_words(events), self.sensor.width, self.sensor.height)
-                yield Packet(events[:kept], _NO_IMU, events_dropped=len(events) - kept)
+                yield Packet(events[:kept], NO_IMU, events_dropped=len(events) - kept)
 
-    def _add_imu(self, packets: Iterator[Packet]) -> Iterator[Packet]:
-        """Keep the IMU just ahead of the events. Damage to it is reported after the last good event."""
-        imu_errors: list[Exception] = []
-        batches = self._imu_batches(imu_errors)
-        imu_until_us = -np.inf
-        for packet in packets:
-            events, dropped = packet.events, packet.events_dropped
-            while len(events) or dropped:
-                imu = _NO_IMU
-                # Both times are the least of a few, so that one wild timestamp decides nothing.
-                if len(events) and imu_until_us < min(events["t"][:4].tolist()):
-                    imu = next(batches, _NO_IMU)
-                    imu_until_us = min(imu["t"][-2:].tolist(), default=np.inf)
-                count = len(events)
-                if count and events["t"][-1] > imu_until_us:
-                    count = max(int(events["t"].searchsorted(imu_until_us, "right")), int(imu is _NO_IMU))
-                yield Packet(events[:count], imu, events_dropped=dropped)
-                events, dropped = events[count:], 0
-        for imu in batches:
-            yield Packet(make_events(), imu)
-        if imu_errors:
-            raise imu_errors[0]
-
-    def _imu_batches(self, errors: list[Exception]) -> Iterator[ImuSamples]:
-        try:
-            with self._named_errors():
-                for samples in self._read_imu():
-                    for start in range(0, len(samples), _PACKET_IMU_SAMPLES):
-                        yield samples[start : start + _PACKET_IMU_SAMPLES]
-        except SourceError as error:
-            errors.append(error)
+    def _imu_chunks(self) -> Iterator[ImuSamples]:
+        with self._named_errors():
+            yield from self._read_imu()
 
     def _settle_size(self, stated: tuple[int, int] | None) -> tuple[int, int]:
         width, height = self._settings.width, self._settings.height
@@ -247,8 +224,8 @@ def _keep_on_sensor(words: NDArray[np.int64], width: int, height: int) -> int:
     """Move the events that lie on the sensor to the front, and count them."""
     count = len(words) // 2
     margins = 0
-    for index in range(count):
-        address = words[2 * index + 1]
+    for index in range(len(words)):  # over every word, with the times masked out, so that it vectorises
+        address = words[index] & -(index & 1)
         margins |= (width - 1 - (address & 0xFFFF)) | (height - 1 - (address >> 16 & 0xFFFF))
     if margins >= 0:
         return count

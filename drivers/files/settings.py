@@ -17,11 +17,17 @@ class FileSettings(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    width: int | None = Field(None, ge=1, le=MAX_SIDE_PX, description="The recording's width in pixels.")
-    height: int | None = Field(None, ge=1, le=MAX_SIDE_PX, description="The recording's height in pixels.")
-    columns: str | None = Field(None, description="A table's columns, such as x,y,p,t; _ skips one.")
-    time_unit: TimeUnit | None = Field(None, description="The unit of a table's times.")
-    stream: str | None = Field(None, description="Which events to read from a file that holds several sets.")
+    width: int | None = Field(
+        default=None, ge=1, le=MAX_SIDE_PX, description="The recording's width in pixels."
+    )
+    height: int | None = Field(
+        default=None, ge=1, le=MAX_SIDE_PX, description="The recording's height in pixels."
+    )
+    columns: str | None = Field(default=None, description="A table's columns, such as x,y,p,t; _ skips one.")
+    time_unit: TimeUnit | None = Field(default=None, description="The unit of a table's times.")
+    stream: str | None = Field(
+        default=None, description="Which events to read from a file that holds several sets."
+    )
 
     @field_validator("columns")
     @classmethod

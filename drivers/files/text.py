@@ -68,7 +68,7 @@ class TextRecording(Recording):
                 break
             preamble.append(line)
         raise FormatError(
-            "it is text in an unknown format: no line near its start has the four numbers t, x, y and p"
+            "it is text in an unknown format: no line near its start has numbers for t, x, y and p"
         )
 
     def _split(self, line: str) -> list[str]:
@@ -90,8 +90,6 @@ class TextRecording(Recording):
                 file.readline()
             # NumPy's parser holds the GIL, so it gets little at a time.
             while text := file.read(max(self._chunk_bytes // 4, 1)):
-                if self._closed:
-                    return
                 rest = file.readline(_MAX_LINE_CHARS)
                 lines = (text + rest).removesuffix("\n").split("\n")
                 if len(rest) == _MAX_LINE_CHARS:

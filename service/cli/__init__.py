@@ -9,7 +9,9 @@ import typer
 from . import face_models
 from .calibrate import calibrate
 from .cameras import cameras
+from .info import info
 from .process import process
+from .record import record
 from .serve import serve
 from .watch import watch
 
@@ -25,7 +27,9 @@ evaluate = typer.Typer(help="Score a model.")
 
 app.command()(serve)
 app.command()(process)
+app.command()(info)
 app.command()(watch)
+app.command()(record)
 app.command()(calibrate)
 app.command()(cameras)
 train.command("face")(face_models.train)

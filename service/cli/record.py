@@ -1,0 +1,88 @@
+"""`evlive record`: save a source's events and IMU."""
+
+import logging
+import math
+import signal
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from .options import SourceName, SourceOptions, source_settings, with_source_options
+
+if TYPE_CHECKING:
+    from evlive.drivers import Source
+    from evlive.drivers.recorder import Recorder
+
+logger = logging.getLogger(__name__)
+
+_SILENT_CAMERA_GRACE_S = 1.0
+
+
+@with_source_options
+def record(
+    source_name: SourceName,
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="A new .aedat4 file, or .raw (no IMU).")],
+    duration: Annotated[
+        float | None,
+        typer.Option("--seconds", "--duration", help="Stop after this much of the source's time."),
+    ] = None,
+    megabytes: Annotated[float | None, typer.Option(help="Keep the file within this size.")] = None,
+    *,
+    source_options: SourceOptions,
+) -> None:
+    """Save events and IMU until the source ends, a cap is reached, or Ctrl-C."""
+    from evlive.drivers.errors import SettingsError
+    from evlive.drivers.opening import open_source
+    from evlive.drivers.recorder import Recorder
+    from evlive.drivers.recorder_file import check_new_recording
+
+    if megabytes is not None and not 0 < megabytes < math.inf:
+        raise SettingsError(f"--megabytes must be a size above 0, not {megabytes}")
+    max_bytes = None if megabytes is None else int(megabytes * 1e6)
+    check_new_recording(file)
+    with open_source(source_name, source_settings(source_options)) as source, _stop_requests() as stop:
+        recorder = Recorder(file, source.sensor, duration, max_bytes, simulated=source.simulated)
+        if source.progress is None:
+            logger.info("recording %s to %s; Ctrl-C stops it", source.name, file)
+        try:
+            _copy(source, recorder, duration or math.inf, stop)
+        finally:
+            report = recorder.close()
+            logger.log(logging.INFO if report.complete else logging.WARNING, "%s", report)
+        if not report.complete:
+            raise typer.Exit(1)
+
+
+def _copy(source: "Source", recorder: "Recorder", duration_s: float, stop: threading.Event) -> None:
+    from .progress import with_progress
+
+    deadline_s, dropped = math.inf, 0
+    for packet in with_progress(source, source):
+        recorder.write(packet, wait=not source.live)
+        dropped += packet.events_dropped
+        if source.live:  # a camera that sees nothing may not tell its time
+            deadline_s = min(deadline_s, time.monotonic() + duration_s + _SILENT_CAMERA_GRACE_S)
+        if recorder.stopped_by or stop.is_set() or time.monotonic() > deadline_s:
+            break
+    if dropped:
+        logger.warning("%s dropped %d events before they could be recorded", source.name, dropped)
+
+
+@contextmanager
+def _stop_requests() -> Iterator[threading.Event]:
+    """Turn signals into a flag, so that none can land in the middle of finishing the file."""
+    stop = threading.Event()
+    numbers = [signal.SIGINT, signal.SIGTERM]
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as under nohup
+        numbers.append(signal.SIGHUP)
+    previous = {number: signal.signal(number, lambda *_: stop.set()) for number in numbers}
+    try:
+        yield stop
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)

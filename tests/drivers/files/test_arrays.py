@@ -1,0 +1,107 @@
+import h5py
+import numpy as np
+import pytest
+
+from evlive.drivers import SourceError
+from evlive.drivers.files import open_file
+from tests.drivers.files.samples import Played, columns, random_events, random_imu
+
+EVENTS = random_events()
+T, X, Y, P = (EVENTS[name].astype(np.int64) for name in "txyp")
+
+ARRAYS = {
+    "records": np.rec.fromarrays([X, Y, P == 1, T], names="x,y,polarity,timestamp"),
+    "rows": np.column_stack([T, X, Y, P]),
+    "rows in seconds, time third, signed": np.column_stack([X, Y, T / 1e6, 2 * P - 1]),
+    "Fortran order": np.vstack([X, Y, P, T]).T,
+    "a row for each field": np.vstack([T, X, Y, P]),
+    "big-endian": np.column_stack([T, X, Y, P]).astype(">u4"),
+}
+
+
+@pytest.mark.parametrize("layout", ARRAYS)
+def test_one_array_is_read_from_each_container(tmp_path, layout):
+    np.save(tmp_path / "a.npy", ARRAYS[layout])
+    np.savez_compressed(tmp_path / "a.npz", ARRAYS[layout])
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        file["davis/left/events"] = ARRAYS[layout]
+    for name in ("a.npy", "a.npz", "a.h5"):
+        assert Played(tmp_path / name, 1000).is_exactly(EVENTS)
+
+
+def test_hdf5_columns_with_their_own_chunks_and_a_time_offset_are_read(tmp_path):
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        for name, values, chunk in (("t", T - 5000, 7), ("x", X, 500), ("y", Y, 333), ("p", P, 2000)):
+            file.create_dataset(f"events/{name}", data=values, chunks=(chunk,))
+        file["t_offset"], file["ms_to_idx"] = 5000, np.arange(40)
+    assert Played(tmp_path / "a.h5", 1000).is_exactly(EVENTS)
+
+
+def test_two_sets_of_events_need_a_choice(tmp_path):
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        file["left/events"], file["right/events"] = EVENTS[:500], EVENTS[500:]
+    with pytest.raises(SourceError, match="--stream: left/events, right/events"):
+        open_file(tmp_path / "a.h5")
+    assert Played(tmp_path / "a.h5", stream="right/events").is_exactly(EVENTS[500:])
+
+
+def test_an_npz_carries_its_size_and_imu(tmp_path):
+    imu = random_imu(EVENTS)
+    extras = {"imu_t": imu["t"], "gyro": imu["gyro"], "accel": imu["accel"]}
+    np.savez(tmp_path / "a.npz", **columns(EVENTS), width=700, height=500, **extras)
+    played = Played(tmp_path / "a.npz")
+    assert played.size == (700, 500)
+    assert np.array_equal(played.imu, imu)
+
+
+def test_an_npz_with_no_events_plays_to_its_end(tmp_path):
+    np.savez(tmp_path / "a.npz", **columns(EVENTS[:0]), width=64, height=48)
+    assert Played(tmp_path / "a.npz").is_exactly(EVENTS[:0])
+
+
+def test_coordinates_that_would_overflow_are_dropped_not_wrapped(tmp_path):
+    np.savez(
+        tmp_path / "a.npz", t=T[:4], x=[5, -1, 65536 + 5, np.nan], y=Y[:4], p=P[:4], width=640, height=480
+    )
+    played = Played(tmp_path / "a.npz")
+    assert (played.events["x"].tolist(), played.dropped) == ([5], 3)
+
+
+def test_a_wild_timestamp_does_not_disturb_the_imu(tmp_path):
+    events = random_events(50_000)
+    imu = random_imu(events)
+    events["t"][[0, 16_383, 20_000]] = 1 << 50
+    np.savez(tmp_path / "a.npz", **columns(events), imu_t=imu["t"], gyro=imu["gyro"])
+    played = Played(tmp_path / "a.npz")
+    assert played.is_exactly(events)
+    event_us = 0
+    for packet in played.packets:
+        event_us = max(event_us, packet.events["t"][packet.events["t"] < 1 << 50].max(initial=0))
+        assert packet.imu["t"].max(initial=0) < event_us + 50_000
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"x": X[:-1]}, "differ in length"),
+        ({"p": P.reshape(2, -1)}, "needs arrays or fields t, x, y and p"),
+        ({"x": X.astype(object)}, "pickled"),
+        ({"x": X.astype(str)}, "plain numbers"),
+        ({"width": 65535, "height": 65535}, "limit"),
+        ({"width": [1, 2]}, "one number"),
+        ({"gyro": np.zeros((5, 3))}, "imu_t"),
+        ({"t": T + 0.123456}, "--time-unit"),
+    ],
+)
+def test_a_faulty_npz_is_refused_with_the_cause(tmp_path, change, message):
+    np.savez(tmp_path / "a.npz", **columns(EVENTS) | change)
+    with pytest.raises(SourceError, match=message):
+        open_file(tmp_path / "a.npz")
+
+
+@pytest.mark.parametrize(("chunk", "message"), [(1 << 26, "limit of 128 MiB"), (1000, "none was written")])
+def test_an_hdf5_file_that_claims_a_huge_array_is_refused(tmp_path, chunk, message):
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        file.create_dataset("CD/events", (1 << 40,), EVENTS.dtype, chunks=(chunk,))
+    with pytest.raises(SourceError, match=message):
+        open_file(tmp_path / "a.h5")

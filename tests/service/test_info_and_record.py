@@ -1,0 +1,70 @@
+import json
+import signal
+import subprocess
+import sys
+import time
+
+import pytest
+
+from tests.drivers.files.samples import WRITERS, Played, random_events
+
+EVLIVE = [sys.executable, "-m", "evlive.service.cli"]
+EVENTS = random_events()
+
+
+def evlive(*arguments):
+    return subprocess.run([*EVLIVE, *map(str, arguments)], capture_output=True, text=True, timeout=300)
+
+
+def test_info_prints_the_counts_and_times(tmp_path):
+    path = WRITERS["npz"](tmp_path / "file", EVENTS)
+    assert json.loads(evlive("info", path, "--json").stdout) == {
+        "format": "npz",
+        "width": 640,
+        "height": 480,
+        "events": len(EVENTS),
+        "on_events": EVENTS["p"].sum(),
+        "t_first_us": EVENTS["t"][0],
+        "t_last_us": EVENTS["t"][-1],
+        "imu_samples": len(Played(path).imu),
+        "events_dropped": 0,
+        "simulated": False,
+    }
+
+
+def test_info_on_a_cut_file_counts_the_good_part_and_fails(tmp_path):
+    path = WRITERS["evt2"](tmp_path / "file", EVENTS)
+    path.write_bytes(path.read_bytes()[:-1])
+    done = evlive("info", path)
+    assert done.returncode == 1
+    assert ["events", str(len(EVENTS) - 1)] in map(str.split, done.stdout.splitlines())
+    assert done.stderr == f"evlive: {path}: cut inside a word at byte {path.stat().st_size - 3}\n"
+
+
+def test_record_saves_a_stretch_of_a_source_and_will_not_overwrite_it(tmp_path):
+    arguments = "record", WRITERS["npz"](tmp_path / "file", EVENTS), tmp_path / "a.aedat4"
+    assert evlive(*arguments, "--seconds", 0.02).returncode == 0
+    again = evlive(*arguments)
+    assert again.returncode == 1
+    assert "never overwrites" in again.stderr
+    played = Played(tmp_path / "a.aedat4")
+    assert played.is_exactly(EVENTS[EVENTS["t"] < EVENTS["t"][0] + 20_000])
+    assert len(played.imu) == 20
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_an_interrupted_recording_is_finished(tmp_path, number):
+    path, deadline = tmp_path / "a.aedat4", time.monotonic() + 300
+    with subprocess.Popen([*EVLIVE, "record", "demo", path], stderr=subprocess.PIPE, text=True) as process:
+        try:
+            while not (path.exists() and path.stat().st_size > 10_000):
+                assert process.poll() is None
+                assert time.monotonic() < deadline
+                time.sleep(0.05)
+            process.send_signal(number)
+            messages = process.communicate(timeout=120)[1]
+        finally:
+            process.kill()
+    played = Played(path)
+    assert (process.returncode, played.error, played.source.simulated) == (0, None, True)
+    assert f"saved {len(played.events):,} events" in messages
