@@ -41,7 +41,7 @@ def subscribe(
 
     `url` is `HOST`, `HOST:PORT`, or the address of the dashboard or the stream. `token` defaults to
     EVLIVE_TOKEN. Without `wait`, a daemon that is not there at first raises `SubscriptionError`; a refusal,
-    such as of a wrong token or camera, always does. `tls` is for a certificate that the system does not trust.
+    as of a wrong token or camera, always does. `tls` is for a certificate that the system does not trust.
     """
     query = {name: value for name, value in (("camera", camera), ("max_hz", max_hz)) if value is not None}
     return Subscription(_stream_url(url, query), token or os.environ.get("EVLIVE_TOKEN"), wait, tls)

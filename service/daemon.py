@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import gc
 import logging
 import os
 import signal
@@ -52,10 +51,10 @@ async def _serve(hub: Hub, server: Server, settings: ServerSettings, listener: s
     cameras = hub.cameras.values()
     for camera in cameras:
         camera.start()
-    while not (server.should_exit or all(camera.tried.is_set() for camera in cameras)):
+    while not (server.should_exit or any(camera.is_viable for camera in cameras)):
+        if all(camera.state == "failed" and not camera.is_viable for camera in cameras):
+            raise EvliveError(next(iter(cameras)).error)
         await asyncio.sleep(0.01)
-    if all(camera.state == "failed" and not camera.has_opened for camera in cameras):
-        raise EvliveError(next(iter(cameras)).error)
     if not server.should_exit:
         hub.outputs += configured_outputs(settings, hub)
         await server.serve([listener])
@@ -67,7 +66,6 @@ def _go_live(hub: Hub, settings: ServerSettings, listener: socket.socket) -> Non
     logger.info("dashboard on http%s://%s/", secure, address)
     logger.info("subscribe at ws%s://%s/stream", secure, address)
     hub.log_states()
-    gc.freeze()  # a full collection of what the imports made would take many windows
     for camera in hub.cameras.values():
         if camera.live or not settings.hold:
             camera.play()

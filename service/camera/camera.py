@@ -1,5 +1,6 @@
 """The thread that takes one source's packets through the window clock and the pipeline."""
 
+import gc
 import logging
 import threading
 import time
@@ -54,9 +55,8 @@ class Camera:
         self.state: State = "connecting"
         self.error: str | None = None
         self.ledger = Ledger(id=camera_id)
-        self.tried = threading.Event()
-        """Set once the source and the models have opened, or have refused to."""
-        self.has_opened = False
+        self.is_viable = False
+        """Its source and models have opened, or it is a camera that is being waited for."""
         self._listener = listener
         self._reader = Reader(camera_id, settings)
         self.live = self._reader.live
@@ -143,7 +143,7 @@ class Camera:
                 self._enter(notice.state, notice.error)
         else:
             alarm_s = self._clock.alarm_s if self._clock else None
-            timeout_s = None if alarm_s is None else max(0.0, alarm_s - time.monotonic())
+            timeout_s = None if alarm_s is None else min(alarm_s - time.monotonic(), threading.TIMEOUT_MAX)
             self._reader.ring.wait(timeout_s, for_items=not self._clock or self._clock.wants_packets)
 
     def _next_due(self, now_s: float) -> DueWindow | None:
@@ -203,10 +203,10 @@ class Camera:
             action_labels=self._pipeline.action_labels,
         )
         self.ledger.enter_pipeline(self._pipeline.status())
-        self.has_opened = True
-        self.tried.set()
+        self.is_viable = True
         self._pipeline.warm_up()
         list(cut_windows([Packet(make_events([0], 0, 0, 1))], 1))  # compiles the cutter's kernel too
+        gc.freeze()  # a full collection of all that start-up has made would take many windows
         cutter = WindowCutter(settings.rate_hz, imu_wait_us(source))
         self._clock = LiveClock(cutter) if source.live else ReplayClock(cutter, settings.speed or None)
 
@@ -214,7 +214,7 @@ class Camera:
         if (state, error) != (self.state, self.error):
             self.error, self.state = error, state
             self._listener.announce(self.status())
-        self.tried.set()
+        self.is_viable |= state != "failed"
 
     def _change_settings(self, changes: Mapping[str, Any]) -> CameraSettings:
         settings = self.settings.changed_live(changes)

@@ -90,7 +90,7 @@ class Timeline {
   add(label, hue) {
     const now = nowSeconds();
     const last = this.spans.at(-1);
-    if (last?.label === label && now - last.end < PLOT_BREAK_S) last.end = now;
+    if (last && last.label === label && now - last.end < PLOT_BREAK_S) last.end = now;
     else this.spans.push({ label, hue, start: now, end: now });
   }
 

@@ -146,7 +146,6 @@ async function showSurface(frame) {
     const header = JSON.parse(new TextDecoder().decode(new Uint8Array(frame, 4, length)));
     const picture = await createImageBitmap(new Blob([new Uint8Array(frame, 4 + length)]));
     if (header.camera === camera.id) drawSurface(byId("view"), picture, header.faces);
-    byId("view").dataset.seq = header.seq;
     picture.close();
   } finally {
     decoding = false;
@@ -201,7 +200,7 @@ async function poll() {
     if (!socket && !document.hidden) connect();
   } catch (error) {
     disconnect();
-    showState("offline");
+    showState("offline", error.status && error.message);
     if (error.status !== 401) return;
     byId("login").hidden = false;
     byId("main").hidden = true;

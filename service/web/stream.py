@@ -17,8 +17,6 @@ from ..validation import validate
 from .state import Web
 from .surfaces import MAX_SURFACE_HZ, Surfaces
 
-_LONGEST_PAUSE_S = 3600
-
 router = APIRouter()
 
 
@@ -30,7 +28,9 @@ class StreamQuery(BaseModel):
         None, description="Results a second, per camera."
     )
     imu: bool = Field(False, description="Also send every IMU sample.")
-    surface_hz: float = Field(0.0, ge=0, le=MAX_SURFACE_HZ, description="Also send surfaces, this often.")
+    surface_hz: float | None = Field(
+        None, ge=0.001, le=MAX_SURFACE_HZ, description="Also send surfaces, this often."
+    )
     surface_format: Literal["raw", "jpeg"] = "raw"
     token: str | None = Field(None, description="For browsers, which cannot set a WebSocket's headers.")
 
@@ -56,8 +56,7 @@ async def stream(socket: WebSocket, web: Web) -> None:
         tasks.append(asyncio.create_task(_send(socket, hello, subscriber)))
         for camera in cameras.values():
             camera.play()
-            if query.surface_hz:
-                tasks.append(asyncio.create_task(_offer_surfaces(web.surfaces, camera, subscriber, query)))
+            tasks.append(asyncio.create_task(_offer_surfaces(web.surfaces, camera, subscriber, query)))
         while (await socket.receive())["type"] != "websocket.disconnect":
             pass  # clients have nothing to say
     finally:
@@ -84,14 +83,14 @@ async def _offer_surfaces(
     surfaces: Surfaces, camera: Camera, subscriber: Subscriber, query: StreamQuery
 ) -> None:
     offered_seq = None
-    while True:
+    while query.surface_hz:
         next_s = time.monotonic() + 1 / query.surface_hz
         if not subscriber.awaits_surface(camera.id):
             picture = await surfaces.picture(camera, query.surface_format)
             if picture and picture.header["seq"] != offered_seq:
                 offered_seq = picture.header["seq"]
                 subscriber.offer_surface(camera.id, picture.frame())
-        await asyncio.sleep(min(next_s - time.monotonic(), _LONGEST_PAUSE_S))
+        await asyncio.sleep(next_s - time.monotonic())
 
 
 @router.get("/stream", include_in_schema=False)

@@ -127,7 +127,8 @@ def read_until(socket, is_last):
     for message in messages(socket):
         seen.append(message)
         if is_last(message):
-            return seen
+            break
+    return seen
 
 
 def read_results(socket, count):
