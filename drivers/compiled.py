@@ -13,5 +13,8 @@ _FAST_MATH = {"reassoc", "contract", "arcp", "nsz", "afn"}
 
 def kernel(function: _Function) -> _Function:
     """Compile on first use, cache on disk and release the GIL. Indices are not checked."""
-    compile_function = numba.njit(cache=True, nogil=True, fastmath=_FAST_MATH, error_model="numpy")
-    return cast(_Function, compile_function(function))
+    options = {"nogil": True, "fastmath": _FAST_MATH, "error_model": "numpy"}
+    try:
+        return cast(_Function, numba.njit(cache=True, **options)(function))
+    except RuntimeError:  # neither the install nor the home directory can be written to
+        return cast(_Function, numba.njit(**options)(function))
