@@ -20,7 +20,7 @@ CHANNELS = 4
 Sampler: TypeAlias = Callable[[Sequence[Activity], int], list[int]]
 
 _SMALLEST_CROP_CELLS = 32
-_CROP_MARGIN = 1.3
+_CROP_MARGIN = 1.4
 _TAIL_SHARE = 0.02
 
 

@@ -12,5 +12,5 @@ class ActionSettings(BaseModel):
     model: Path | None = Field(
         None, description="An ONNX file from `evlive train action`, not the shipped one."
     )
-    decisions_hz: float = Field(4.0, ge=0.5, le=8, description="Decisions a second.")
+    decisions_hz: float = Field(5.0, ge=0.5, le=8, description="Decisions a second.")
     min_score: float = Field(0.5, gt=0, lt=1, description="The score that a label needs to take over.")

@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from . import face_models
+from . import action_models, face_models
 from .calibrate import calibrate
 from .cameras import cameras
 from .info import info
@@ -34,6 +34,8 @@ app.command()(calibrate)
 app.command()(cameras)
 train.command("face")(face_models.train)
 evaluate.command("face")(face_models.evaluate)
+train.command("action")(action_models.train)
+evaluate.command("action")(action_models.evaluate)
 app.add_typer(train, name="train")
 app.add_typer(evaluate, name="eval")
 

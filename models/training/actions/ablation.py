@@ -1,0 +1,22 @@
+"""The paper's ablation: the whole method, and then without each part, on one short budget."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from .hsts import Design
+from .recipe import Recipe, train_actions
+from .suites import Rows
+
+_WHOLE = Recipe(films=400, sketches=2000, steps=600, foreground_steps=1200)
+_VARIANTS = {
+    "whole": _WHOLE,
+    "without-aimc": replace(_WHOLE, stabilized=False),
+    "without-igs": replace(_WHOLE, greedy_sampling=False),
+    "without-refinement": replace(_WHOLE, design=Design(refinement=False)),
+    "without-local-paths": replace(_WHOLE, design=Design(local_paths=False)),
+}
+
+
+def ablate(data: Path, work: Path) -> Rows:
+    for name, recipe in _VARIANTS.items():
+        yield {"case": name, "validation_accuracy": round(train_actions(data, work / name, recipe, work), 3)}

@@ -1,0 +1,60 @@
+"""Draws shots at random from one split's people and photos."""
+
+from collections import defaultdict
+from pathlib import Path
+
+import numpy as np
+
+from evlive.drivers.simulator.body_moves import MOVES
+
+from ...actions.labelling import IDLE, OTHER
+from .skeletons import LABELS, Take, load_takes
+from .staging import Look, Photos, Shot, backdrop, distraction, empty, stage
+from .variations import held, travelling, varied, written
+
+_TRAINING_WEIGHTS = np.array([3.0 if label == OTHER else 1.0 for label in LABELS])
+_LOOKS: tuple[Look, ...] = ("distinct",) * 7 + ("any",) * 2 + ("silhouette",)
+
+
+class Studio:
+    def __init__(self, data: Path, split: str) -> None:
+        self.takes = load_takes(data, split)
+        self.places, self._things, self._faces = (
+            Photos(data, split, of) for of in ("places", "things", "faces")
+        )
+        self._kinds: dict[str, dict[str, list[Take]]] = {label: defaultdict(list) for label in LABELS}
+        for take in self.takes:
+            self._kinds[take.label][take.kind].append(take)
+
+    def training_shot(self, rng: np.random.Generator, width: int, height: int) -> Shot:
+        label = LABELS[rng.choice(len(LABELS), p=_TRAINING_WEIGHTS / _TRAINING_WEIGHTS.sum())]
+        behind = backdrop(self.places, rng, width, height)
+        if label == IDLE and rng.random() < 0.6:
+            return empty(behind, 3.0)
+        if label == OTHER and rng.random() < 0.25:
+            return distraction(behind, self._things, self._faces, rng)
+        if label == IDLE:
+            take = held(self.takes[rng.integers(len(self.takes))], rng)
+        elif label in MOVES and rng.random() < 0.3:
+            take = varied(written(label, rng), rng)
+        else:
+            kinds = list(self._kinds[label].values())
+            takes = kinds[rng.integers(len(kinds))]
+            take = varied(takes[rng.integers(len(takes))], rng)
+        chance = 0.65 if take.kind.startswith("written") else 0.3
+        return stage(travelling(take, rng, chance), behind, rng, _LOOKS[rng.integers(len(_LOOKS))])
+
+    def exam_takes(self, per_class: int) -> list[Take]:
+        """Up to so many different takes of each class, always the same ones. Idle people hold a pose."""
+        rng = np.random.default_rng(0)
+        shuffled = [self.takes[index] for index in rng.permutation(len(self.takes))]
+        chosen = [held(take, rng) for take in shuffled[:per_class]]
+        for label in LABELS[1:]:
+            chosen += [take for take in shuffled if take.label == label][:per_class]
+        return chosen
+
+    def exam_shot(
+        self, take: Take, rng: np.random.Generator, size: tuple[int, int], look: Look = "distinct"
+    ) -> Shot:
+        """The take as it was performed, but for some travel."""
+        return stage(travelling(take, rng, 0.3), backdrop(self.places, rng, *size), rng, look)
