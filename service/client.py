@@ -6,6 +6,7 @@ import logging
 import os
 import ssl
 import time
+from collections import deque
 from collections.abc import AsyncIterator, Iterator
 from typing import Any
 from urllib.parse import urlencode, urlsplit
@@ -21,6 +22,7 @@ from .messages import DEFAULT_PORT, CameraStatus, ResultMessage
 logger = logging.getLogger(__name__)
 
 _FIRST_RETRY_S, _MAX_RETRY_S = 0.1, 2.0
+_MAX_BEHIND_US, _MAX_BACKLOG = 1_000_000, 4096
 _SCHEMES = {"ws": "ws", "http": "ws", "wss": "wss", "https": "wss"}
 
 
@@ -48,17 +50,21 @@ def subscribe(
 
 
 class Subscription:
+    """Reads ahead of a slow loop and drops results over a second old, so that its delay stays bounded."""
+
     def __init__(self, url: str, token: str | None, wait: bool, tls: ssl.SSLContext | None) -> None:
         self.messages_lost = 0
-        """How many messages the daemon dropped because this subscriber read too slowly."""
+        """How many messages were dropped, here or by the daemon, because the loop was too slow."""
         self._url, self._patient = url, wait
         self._address = urlsplit(url).netloc.rpartition("@")[2]  # the rest may hold a secret
         self._retry_s = _FIRST_RETRY_S
+        self._backlog: deque[dict[str, Any]] = deque()
         self._options: dict[str, Any] = {
             "additional_headers": {"Authorization": f"Bearer {token}"} if token else {},
             "ssl": tls or (ssl.create_default_context() if url.startswith("wss:") else None),
             "proxy": None,  # one set for the internet would not reach a camera, and would see the token
             "close_timeout": 0.2,
+            "max_queue": _MAX_BACKLOG,
         }
 
     def __iter__(self) -> Iterator[ResultMessage]:
@@ -66,26 +72,51 @@ class Subscription:
             try:
                 with connect(self._url, **self._options) as socket:
                     while True:
-                        if result := self._read(socket.recv()):
-                            yield result
+                        try:
+                            self._read(socket.recv(0 if self._backlog else None))
+                        except TimeoutError:  # nothing newer is waiting
+                            yield self._next_result()
             except (OSError, WebSocketException) as error:
+                while self._backlog:
+                    yield self._next_result()
                 time.sleep(self._pause_after(error))
 
     async def __aiter__(self) -> AsyncIterator[ResultMessage]:
+        news = asyncio.Event()
+        receiving = asyncio.create_task(self._receive(news))
+        receiving.add_done_callback(lambda _: news.set())
+        try:
+            while not receiving.done():
+                await (asyncio.sleep(0) if self._backlog else news.wait())
+                news.clear()
+                if self._backlog:
+                    yield self._next_result()
+            receiving.result()
+        finally:
+            receiving.cancel()
+
+    async def _receive(self, news: asyncio.Event) -> None:
         while True:
             try:
                 async with connect_async(self._url, **self._options) as socket:
                     while True:
-                        if result := self._read(await socket.recv()):
-                            yield result
+                        self._read(await socket.recv())
+                        news.set()
             except (OSError, asyncio.TimeoutError, WebSocketException) as error:
                 await asyncio.sleep(self._pause_after(error))
 
-    def _read(self, text: str | bytes) -> ResultMessage | None:
+    def _next_result(self) -> ResultMessage:
+        return ResultMessage.model_validate(self._backlog.popleft())
+
+    def _read(self, text: str | bytes) -> None:
         message: dict[str, Any] = json.loads(text) if isinstance(text, str) else {"type": "surface"}
         match message["type"]:
             case "result":
-                return ResultMessage.model_validate(message)
+                self._backlog.append(message)
+                stale_us = message["unix_us"] - _MAX_BEHIND_US
+                while len(self._backlog) > _MAX_BACKLOG or self._backlog[0]["unix_us"] < stale_us:
+                    self._backlog.popleft()
+                    self.messages_lost += 1
             case "gap":
                 self.messages_lost += message["lost"]
             case "hello":
@@ -94,7 +125,6 @@ class Subscription:
                     _log_state(camera)
             case "camera":
                 _log_state(message)
-        return None
 
     def _pause_after(self, error: Exception) -> float:
         """How long to wait before the next try. Raises if another try would be no use."""

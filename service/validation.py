@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import reprlib
 from collections.abc import Iterator, Mapping
 from difflib import get_close_matches
 from pathlib import Path
@@ -25,7 +26,7 @@ def validate(model: type[_Model], values: Mapping[str, Any], where: str = "") ->
     field = ".".join(map(str, fault["loc"]))
     reason = fault["msg"].removeprefix("Value error, ")
     if fault["type"] not in ("missing", "value_error") and field not in _SECRET_FIELDS:
-        reason += f", not {fault['input']!r:.60}"
+        reason += f", not {reprlib.repr(fault['input'])}"
     raise SettingsError(f"{where}{field}: {reason}" if field else f"{where}{reason}")
 
 

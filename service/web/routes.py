@@ -7,6 +7,7 @@ import orjson
 from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.responses import HTMLResponse, JSONResponse, PlainTextResponse
 from prometheus_client import CONTENT_TYPE_LATEST
+from starlette.requests import ClientDisconnect
 
 from evlive.drivers import EvliveError
 
@@ -100,12 +101,14 @@ async def change_settings(id: str, request: Request, web: Web) -> Response:
 
 async def _read_object(request: Request) -> dict[str, Any]:
     body = bytearray()
-    async for chunk in request.stream():
-        body += chunk
-        if len(body) > MAX_MESSAGE_BYTES:
-            raise HTTPException(413, f"the body is over the limit of {MAX_MESSAGE_BYTES} bytes")
     try:
+        async for chunk in request.stream():
+            body += chunk
+            if len(body) > MAX_MESSAGE_BYTES:
+                raise HTTPException(413, f"the body is over the limit of {MAX_MESSAGE_BYTES} bytes")
         values = orjson.loads(body)
+    except ClientDisconnect:
+        raise HTTPException(422, "the body was cut short") from None
     except orjson.JSONDecodeError as error:
         raise HTTPException(422, f"the body is not JSON: {error}") from None
     if not isinstance(values, dict):

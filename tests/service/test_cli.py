@@ -11,7 +11,7 @@ import pytest
 from evlive.drivers import open_source
 from evlive.service import subscribe
 from evlive.service.client import SubscriptionError
-from tests.service.harness import Daemon, read_results, run_evlive
+from tests.service.harness import Daemon, read_results, run_evlive, wait_until
 
 
 def assert_refused(run, *words):
@@ -101,17 +101,29 @@ def test_watch_says_when_no_daemon_is_there():
         assert_refused(run_evlive("watch", f"127.0.0.1:{unserved.getsockname()[1]}"), "evlive serve")
 
 
-def test_subscribe_is_also_an_async_iterator(daemon):
-    async def first():
-        async for result in subscribe(daemon.url, camera="cam1"):
-            return result
+async def first_of(subscription):
+    return await anext(aiter(subscription))
 
-    assert asyncio.run(first()).camera == "cam1"
+
+def test_subscribe_is_also_an_async_iterator(daemon):
+    assert asyncio.run(first_of(subscribe(daemon.url, camera="cam1"))).camera == "cam1"
+
+
+def test_a_slow_loop_over_subscribe_skips_to_the_present(daemon):
+    subscription = subscribe(daemon.url, camera="cam0")
+    results = iter(subscription)
+    first = next(results)
+    wait_until(lambda: daemon.http.get("/cameras/cam0/result").json()["unix_us"] > first.unix_us + 1_500_000)
+    assert next(results).seq > first.seq + 1
+    assert subscription.messages_lost > 0
+    results.close()
 
 
 def test_subscribe_raises_on_a_refusal_instead_of_retrying(daemon):
     with pytest.raises(SubscriptionError, match="no camera 'door'"):
         next(iter(subscribe(daemon.url, camera="door")))
+    with pytest.raises(SubscriptionError, match="no camera 'door'"):
+        asyncio.run(first_of(subscribe(daemon.url, camera="door")))
 
 
 def test_subscribe_reconnects_to_a_daemon_that_was_restarted(clip):

@@ -8,7 +8,8 @@ from tests.service.harness import PATIENCE_S, Daemon, wait_until
 expect.set_options(timeout=1000 * PATIENCE_S / 3)
 LIT_PIXELS = """() => {
   const view = document.getElementById("view");
-  return view.getContext("2d").getImageData(0, 0, view.width, view.height).data.filter((v, i) => i % 4 < 3 && v > 99).length;
+  const { data } = view.getContext("2d").getImageData(0, 0, view.width, view.height);
+  return data.filter((v, i) => i % 4 < 3 && v > 99).length;
 }"""
 
 
