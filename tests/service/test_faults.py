@@ -4,18 +4,20 @@ import json
 import socket
 import sys
 import time
-from itertools import pairwise
+from itertools import islice, pairwise
 
 import numpy as np
 import pytest
 
 from evlive.drivers import Packet, Sensor, make_events
 from evlive.drivers.recorder import Recorder
+from evlive.drivers.simulator.demo import open_demo
 from tests.drivers.cameras.rig import has_ended
 from tests.service.harness import (
     Daemon,
     is_balanced,
     is_state,
+    messages,
     only,
     read_results,
     read_until,
@@ -110,15 +112,28 @@ Network.__call__ = broken"""
     assert all(result["faces"] == [] and result["action"] is None for result in results)
 
 
-def test_any_speed_gives_the_results_of_process(clip):
-    expected = [json.loads(line) for line in run_evlive("process", clip, "--rate", 4).stdout.splitlines()]
+def test_any_speed_gives_the_results_of_process(tmp_path):
+    path = tmp_path / "demo.aedat4"
+    with open_demo(1.5) as source:
+        recorder = Recorder(path, source.sensor)
+        for packet in source:
+            recorder.write(packet, wait=True)
+    recorder.close()
+    expected = [json.loads(line) for line in run_evlive("process", path, models=True).stdout.splitlines()]
+    assert any(result["faces"] for result in expected)
+
     speeds = {"half": 0.5, "real": 1, "unpaced": 0}
     options = [f"--set=cameras.{name}.speed={speed}" for name, speed in speeds.items()]
-    with Daemon(f"--set=source={clip}", *options, "--hold", "--rate", 4) as daemon:
-        for name in speeds:
-            results, _ = play_to_the_end(daemon, name)
-            same = [{key: result[key] for key in expected[0]} | {"camera": "cam0"} for result in results]
-            assert same == expected
+    # The promise holds unless the daemon is overloaded, which a busy test machine would otherwise decide.
+    never_late = patched("from evlive.service.camera import shedding; shedding._MIN_STRIDE_S = 1e9")
+    with (
+        Daemon(f"--set=source={path}", *options, "--hold", models=True, launcher=never_late) as daemon,
+        daemon.stream(max_queue=None) as stream,
+    ):
+        seen = [message for _ in speeds for message in read_until(stream, is_state("ended", "failed"))]
+    for name in speeds:
+        results = [result | {"camera": "cam0"} for result in only("result", seen) if result["camera"] == name]
+        assert [{key: result[key] for key in expected[0]} for result in results] == expected
 
 
 def test_overload_is_shed_and_accounted_for_and_then_the_delay_is_normal_again(tmp_path):
@@ -158,7 +173,7 @@ def test_a_stalled_subscriber_and_a_restless_one_do_not_touch_a_third(clip):
             for _ in range(100):
                 with daemon.stream() as restless:
                     restless.socket.shutdown(socket.SHUT_RDWR)
-            seen = read_until(third, lambda message, count=iter(range(2000, -1, -1)): not next(count))
+            seen = list(islice(messages(third), 2000))
             wait_until(lambda: daemon.process.num_fds() <= files_before + 1)
 
             *_, before, gap = read_until(stalled, lambda message: message["type"] == "gap")

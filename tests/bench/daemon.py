@@ -1,0 +1,216 @@
+"""The whole daemon under load, every model on, timed by a WebSocket client in this process. All input is simulated.
+
+python -m tests.bench.daemon [SECONDS [LOAD...]]
+"""
+
+import asyncio
+import math
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import cv2
+import numpy as np
+import orjson
+from websockets.asyncio.client import connect
+
+from evlive.drivers.packets import join_events
+from evlive.drivers.simulator import Layer, Pixels, Shake, SimulatedCamera, placement
+from evlive.drivers.simulator.portrait import random_portrait
+from tests.bench.endless import make_endless
+from tests.bench.timing import Row, best_seconds
+from tests.service.harness import EVLIVE, Daemon, read_results
+
+SETTLE_S = 2.0
+"""Left out of every figure: the time in which the faces are first found."""
+FOCAL_PX = 460
+ENDLESS = (sys.executable, "-m", "tests.bench.endless")
+
+
+def people(width, height, faces):
+    """Nodding faces before a patterned wall."""
+    random = np.random.default_rng(0)
+    noise = random.standard_normal((height, width), np.float32)
+    wall = Layer(0.4 + 0.15 * np.tanh(150 * cv2.GaussianBlur(noise, (0, 0), 12)))
+    portraits = [random_portrait(random, height // 4) for _ in range(faces)]
+    places = [(0.5, 0.5)] if faces == 1 else [(x, y) for x in (0.28, 0.72) for y in (0.28, 0.74)]
+
+    def scene(t_s):
+        layers = [wall]
+        for phase, (portrait, place) in enumerate(zip(portraits, places, strict=True)):
+            left, top, box_width, box_height = portrait.box
+            sway = 0.03 * height * np.array([math.sin(5 * t_s + phase), math.cos(7 * t_s + phase)])
+            centre = (left + box_width / 2, top + box_height / 2)
+            moved = placement(centre, np.multiply(place, (width, height)) + sway, 1, 0.1 * math.sin(3 * t_s))
+            layers.append(Layer(portrait.image, moved, portrait.alpha))
+        return layers
+
+    return scene
+
+
+def film(path, width, height, events_hz, faces=1, seconds=2.0):
+    """Save `people`, seen by a shaking camera whose threshold is set to give about this event rate."""
+    threshold, shake_deg_s = 0.2, 10 * (events_hz / 1e6) ** 0.5
+    for _ in range(6):
+        shake = Shake(shake_deg_s, gyro_bias_deg_s=0)
+        options = {"duration_s": seconds, "pixels": Pixels(threshold), "shake": shake, "focal_px": FOCAL_PX}
+        packets = list(SimulatedCamera(people(width, height, faces), width, height, **options))
+        surplus = sum(len(packet.events) for packet in packets) / seconds / events_hz
+        if 1 <= surplus < 1.1:
+            break
+        threshold *= (surplus / 1.05) ** 0.75
+    events, imu = (
+        join_events([each.events for each in packets]),
+        np.concatenate([each.imu for each in packets]),
+    )
+    imu = imu[imu["t"] <= seconds * 1e6]
+    columns = {name: events[name] for name in "txyp"}
+    np.savez(path, width=width, height=height, imu_t=imu["t"], gyro=imu["gyro"], **columns)
+    return path
+
+
+@dataclass
+class Run:
+    results: list
+    delays_ms: np.ndarray
+    counts: dict
+    """How much the status counters of all cameras rose."""
+    cores: float
+    seconds: float
+
+    def fresh_percent(self, faces):
+        """Of all windows, merged ones included, those in which every face was measured."""
+        fresh = sum(
+            sum(face["t_us"] == each["t_us"] for face in each["faces"]) >= faces for each in self.results
+        )
+        return 100 * fresh / (self.results[-1]["seq"] - self.results[0]["seq"] + 1)
+
+
+def measure(sources, rate_hz, seconds, subscribers=1):
+    with Daemon(*sources, "--rate", rate_hz, "--focal-px", FOCAL_PX, models=True, launcher=ENDLESS) as daemon:
+        for index in range(len(sources)):
+            daemon.wait_for_state("streaming", index)
+        time.sleep(SETTLE_S)
+        before, cpu_before_s, began_s = (
+            counters(daemon),
+            sum(daemon.process.cpu_times()[:2]),
+            time.monotonic(),
+        )
+        heard = asyncio.run(listen(daemon, seconds, subscribers))
+        elapsed_s = time.monotonic() - began_s
+        cores = (sum(daemon.process.cpu_times()[:2]) - cpu_before_s) / elapsed_s
+        counts = {name: count - before[name] for name, count in counters(daemon).items()}
+    parsed = [(at_s, orjson.loads(text)) for at_s, text in heard]
+    times_s, results = zip(*(each for each in parsed if each[1].get("camera") == "cam0"), strict=True)
+    # A live source's times are on this clock. A replay's schedule is tied to it once, by the first result.
+    live = str(sources[0]).startswith("davis:")
+    origin_s = (
+        0 if live else (results[0]["unix_us"] - results[0]["t_us"]) / 1e6 - time.time() + time.monotonic()
+    )
+    delays_ms = 1e3 * (np.array(times_s) - origin_s - np.array([each["t_us"] for each in results]) / 1e6)
+    return Run(results, delays_ms, counts, cores, elapsed_s)
+
+
+def counters(daemon):
+    cameras = daemon.http.get("/status").json()["cameras"]
+    names = ("windows_skipped", "events_in", "events_filtered", "events_dropped")
+    return {name: sum(camera[name] for camera in cameras) for name in names}
+
+
+async def listen(daemon, seconds, subscribers):
+    """The first subscriber's messages, with their times of arrival."""
+
+    async def subscriber(heard):
+        async with connect(f"ws://127.0.0.1:{daemon.port}/stream", proxy=None) as socket:
+            end_s = time.monotonic() + seconds
+            async for text in socket:
+                heard.append((time.monotonic(), text))
+                if heard[-1][0] > end_s:
+                    return heard
+
+    return (await asyncio.gather(*(subscriber([]) for _ in range(subscribers))))[0]
+
+
+def one_face(clip, seconds, prefix=""):
+    run = measure([f"{prefix}{clip(640, 480, 3e6)}"], 240, seconds)
+    load = f"240 Hz, 640x480, {run.counts['events_in'] / run.seconds / 1e6:.1f} M events/s, one face"
+    load += ", live in 1 ms batches" if prefix else ""
+    yield Row(f"{load}: fresh landmarks", run.fresh_percent(1), "%", target="at least 99")
+    yield Row(f"{load}: median delay", np.median(run.delays_ms), "ms", target="under 2.08")
+    yield Row(f"{load}: p99 delay", np.percentile(run.delays_ms, 99), "ms", target="under 8.33")
+    yield Row(f"{load}: CPU", run.cores, "cores")
+
+
+def one_face_live(clip, seconds):
+    return one_face(clip, seconds, "davis:")
+
+
+def four_faces(clip, seconds):
+    run = measure([clip(640, 480, 3e6, 4)], 240, seconds)
+    yield Row("The same with four faces: fresh landmarks", run.fresh_percent(4), "%", target="at least 95")
+
+
+def flood(clip, seconds):
+    run = measure([clip(640, 480, 20e6, 1, 0.5)], 240, seconds)
+    load = f"240 Hz, 640x480, {run.counts['events_in'] / run.seconds / 1e6:.1f} M events/s"
+    first, *_, last = map(np.median, np.array_split(run.delays_ms, 5))
+    yield Row(f"{load}: events dropped", run.counts["events_dropped"], "events", target="0")
+    yield Row(f"{load}: median delay, first fifth", first, "ms")
+    yield Row(f"{load}: median delay, last fifth", last, "ms", target="no growth")
+    yield Row(f"{load}: events filtered", 100 * run.counts["events_filtered"] / run.counts["events_in"], "%")
+    yield Row(f"{load}: fresh landmarks", run.fresh_percent(1), "%")
+
+
+def small_cameras(clip, seconds):
+    source = clip(346, 260, 5e5)
+    load, run = "30 Hz, 346x260, 0.5 M events/s, one face", measure([source], 30, seconds)
+    yield Row(f"{load}: CPU", run.cores, "cores", target="under 0.25")
+    yield Row(f"{load}: fresh landmarks", run.fresh_percent(1), "%")
+    for name, cameras, subscribers in (("Four such cameras", 4, 1), ("100 subscribers to one", 1, 100)):
+        run = measure([source] * cameras, 30, seconds, subscribers)
+        yield Row(f"{name}: windows skipped", run.counts["windows_skipped"], "windows", target="0")
+
+
+def start_and_memory(clip, seconds):
+    """With the real `evlive`, on a real file."""
+    source, starts_s = clip(640, 480, 3e6), []
+    for last in (False, False, True):
+        began_s = time.monotonic()
+        with (
+            Daemon(source, "--loop", "--rate", 240, models=True) as daemon,
+            daemon.stream("max_hz=1") as stream,
+        ):
+            read_results(stream, 1)
+            starts_s.append(time.monotonic() - began_s)
+            if last:
+                read_results(stream, math.ceil(min(seconds, 10)))
+                family = [daemon.process, *daemon.process.children(recursive=True)]
+                memory_mb = sum(process.memory_info().rss for process in family) / 1e6
+    [help_s] = best_seconds(lambda: subprocess.run([*EVLIVE, "--help"], capture_output=True, check=True))
+    yield Row("Start to first result, kernels cached", min(starts_s), "s", target="under 3")
+    yield Row("`evlive --help`", help_s, "s", target="under 0.3")
+    yield Row("Resident memory, one 640x480 replay at 240 Hz", memory_mb, "MB", target="under 400")
+
+
+LOADS = (one_face, one_face_live, four_faces, flood, small_cameras, start_and_memory)
+
+
+def rows(seconds=60.0, loads=LOADS) -> list[Row]:
+    with tempfile.TemporaryDirectory() as folder:
+
+        @cache
+        def clip(*recipe):
+            name = "-".join(f"{each:.0f}" for each in recipe)
+            return make_endless(film(Path(folder) / f"{name}.npz", *recipe))
+
+        return [row for load in loads for row in load(clip, seconds)]
+
+
+if __name__ == "__main__":
+    chosen = [load for load in LOADS if load.__name__ in sys.argv[2:]] or LOADS
+    for row in rows(float(sys.argv[1]) if sys.argv[1:] else 60.0, chosen):
+        print(f"{row.work}: {row.ours:.4g} {row.unit} {row.target and f'({row.target})'}")
