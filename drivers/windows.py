@@ -189,8 +189,18 @@ class WindowCutter:
             if clock_us >= self._end_us:
                 self._close()
                 return True
+            self._notice_rewind(clock_us)
         self._unread.popleft()
         return True
+
+    def _notice_rewind(self, clock_us: int) -> None:
+        """In a still scene, only the clock shows that it has started over. One reading may be wild."""
+        if clock_us >= self._latest_clock_us - _REWIND_US:
+            self._latest_clock_us, self._clock_was_behind = clock_us, False
+        elif self._clock_was_behind:
+            self._rewind(clock_us)
+        else:
+            self._clock_was_behind = True
 
     def _read_edge(self, t_us: int) -> bool:
         """Deal with an event that does not simply belong to the open window."""
@@ -204,9 +214,7 @@ class WindowCutter:
         if not believed:
             self._mend_wild_event(t_us)
         elif t_us < self._end_us:
-            logger.warning("the source's clock started over, from %d to %d us", self._latest_event_us, t_us)
-            self._restart(t_us)
-            self._epoch += 1
+            self._rewind(t_us)
         elif (gap_us := t_us - max(self._latest_event_us, self._start_us)) > MAX_GAP_US:
             logger.warning("jumped a gap of %.1f s with no events, to %d us", gap_us / 1e6, t_us)
             self._restart(t_us)
@@ -278,6 +286,11 @@ class WindowCutter:
         periods = self._index + 1 - self._origin_index
         self._start_us, self._end_us = start_us, self._origin_us - (-periods * numerator // denominator)
 
+    def _rewind(self, t_us: int) -> None:
+        logger.warning("the source's clock started over, from %d to %d us", self.source_time_us, t_us)
+        self._restart(t_us)
+        self._epoch += 1
+
     def _restart(self, t_us: int) -> None:
         if self._parts:
             self._close()
@@ -288,6 +301,7 @@ class WindowCutter:
         self._origin_index = self._index
         self.source_time_us = self._origin_us = t_us
         self._latest_event_us = self._passed_us = self._believed_leap_us = t_us
+        self._latest_clock_us, self._clock_was_behind = -_MAX_TIME_US, False
         self._open_window(t_us)
 
 

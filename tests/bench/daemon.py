@@ -1,4 +1,4 @@
-"""The whole daemon under load, every model on, timed by a WebSocket client in this process. All input is simulated.
+"""The whole daemon on simulated input, every model on, timed by a WebSocket client in this process.
 
 python -m tests.bench.daemon [SECONDS [LOAD...]]
 """
@@ -130,7 +130,8 @@ async def listen(daemon, seconds, subscribers):
             async for text in socket:
                 heard.append((time.monotonic(), text))
                 if heard[-1][0] > end_s:
-                    return heard
+                    break
+        return heard
 
     return (await asyncio.gather(*(subscriber([]) for _ in range(subscribers))))[0]
 

@@ -108,6 +108,15 @@ def test_the_sources_clock_closes_windows_without_events():
     assert [window.end_us for window in iter(cutter.pop, None)] == [10_000, 20_000, 30_000]
 
 
+@pytest.mark.parametrize(("readings_us", "epochs"), [([0, 5000, 20_000], [0, 1]), ([0, 1_020_000], [0])])
+def test_a_clock_that_starts_over_in_a_still_scene_is_told_from_one_wild_reading(readings_us, epochs):
+    packets = [
+        Packet(events_at([0])),
+        *(Packet(events_at([]), clock_us=t) for t in [1_000_000, *readings_us]),
+    ]
+    assert sorted({window.epoch for window in cut_windows(packets, 100)}) == epochs
+
+
 def test_a_new_rate_starts_after_the_open_window():
     cutter = WindowCutter(100)
     cutter.feed(Packet(events_at([0, 12_000])))
