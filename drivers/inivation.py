@@ -14,7 +14,8 @@ _M_S2_PER_G = _AXIS_SIGNS * 9.80665
 def imu_from_device(t_us: ArrayLike, gyro_deg_s: ArrayLike, accel_g: ArrayLike) -> ImuSamples:
     """Turn [n, 3] readings on the device's axes into SI samples in the camera frame."""
     gyro, accel = np.reshape(gyro_deg_s, (-1, 3)), np.reshape(accel_g, (-1, 3))
-    return make_imu(t_us, gyro * _RAD_PER_DEG, accel * _M_S2_PER_G)
+    with np.errstate(all="ignore"):  # a damaged reading may be any float
+        return make_imu(t_us, gyro * _RAD_PER_DEG, accel * _M_S2_PER_G)
 
 
 def imu_to_device(samples: ImuSamples) -> tuple[Floats, Floats]:

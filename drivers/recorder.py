@@ -45,7 +45,8 @@ class RecordingReport:
         if self.stopped_by in ("duration", "size"):
             text += f", up to the {self.stopped_by} cap"
         if self.problem:
-            text += f"\nlost {self.events_lost:,} events and {self.imu_samples_lost:,} IMU samples: {self.problem}"
+            lost = f"{self.events_lost:,} events and {self.imu_samples_lost:,} IMU samples"
+            text += f"\nlost {lost}: {self.problem}"
         return text
 
 

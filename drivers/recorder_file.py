@@ -107,7 +107,7 @@ class RecordingFile:
         block = self.encoder.encode(events, imu, before.size_bytes)
         after = Totals(
             before.size_bytes + len(block.data),
-            before.index_bytes + len(block.index),
+            before.index_bytes + len(block.index_entries),
             before.events + block.events,
             before.imu_samples + block.imu_samples,
         )
@@ -116,7 +116,7 @@ class RecordingFile:
         if not before.events:
             self._write(0, self.encoder.header())
         self._write(before.size_bytes, block.data)
-        self._index += block.index
+        self._index += block.index_entries
         self._history.append(after)
         self.unstorable_events += len(events) - block.events
         return True

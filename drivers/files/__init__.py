@@ -14,7 +14,8 @@ __all__ = ["FileSettings", "open_file"]
 _READERS = {
     rb"#!AER-DAT4\.0\r\n": "aedat4.Aedat4Recording",
     rb"#!AER-DAT2\.0": "aedat2.Aedat2Recording",
-    rb"(% [^\n]*\n)*% (evt \d|format (EVT|HISTO|DIFF|AER)|system_ID \d)": "raw.RawRecording",
+    rb"% Data file containing": "dat.DatRecording",  # its header may repeat a RAW file's
+    rb"(% [^\n]*\n)*% (evt \d|format (EVT|HISTO|DIFF|AER)|system_ID |plugin_name )": "raw.RawRecording",
     rb"(% [^\n]*\n)+[\0-\x7f]\x08": "dat.DatRecording",
     rb"\x89HDF\r\n\x1a\n|MATLAB 7\.3": "hdf5.Hdf5Recording",
     rb"PK\x03\x04": "numpy_files.NpzRecording",

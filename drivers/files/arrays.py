@@ -1,5 +1,6 @@
 """Finds the events among the named arrays of a NumPy or HDF5 file."""
 
+import math
 from abc import abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
@@ -43,6 +44,8 @@ class _Table:
     rows: int
     read: Callable[[int], Iterator[list[Column]]]
     """Yields the columns, so many rows at a time."""
+    places: list[int] | None = None
+    """Where t, x, y and p are, if that is beyond doubt."""
 
 
 class ArrayRecording(Recording):
@@ -57,7 +60,8 @@ class ArrayRecording(Recording):
         self._table = self._choose_table()
         names = self._table.names
         sample = next(self._table.read(SAMPLE_ROWS), [np.empty(0)] * len(names))
-        self._places = choose_columns(names, len(names), self._settings) or infer_columns(sample)
+        places = self._table.places or choose_columns(names, len(names), self._settings)
+        self._places = places or infer_columns(sample)
         if any(sample[place].dtype.kind not in "biuf" or sample[place].ndim != 1 for place in self._places):
             raise FormatError("its t, x, y and p must be plain numbers")
         self._unit = choose_time_unit(names[self._places[0]], sample[self._places[0]], self._settings)
@@ -67,15 +71,17 @@ class ArrayRecording(Recording):
         return None if width is None or height is None else (width, height)
 
     def _choose_table(self) -> _Table:
-        named, unnamed = {}, {}
+        named: dict[str, _Table] = {}
+        unnamed: dict[str, _Table] = {}
         groups: dict[str, dict[str, StoredArray]] = defaultdict(dict)
         for path, array in self._arrays.items():
             group, _, name = path.rpartition("/")
             if array.dtype.names and len(array.shape) == 1:
                 if find_roles(array.dtype.names) or (self._settings.columns and len(array.dtype.names) >= 4):
                     named[path] = _records(array)
-            elif len(array.shape) == 1 and not name.startswith("imu"):
-                groups[group][name] = array
+            elif len(array.shape) == 1 or (len(array.shape) == 2 and 1 in array.shape and name != "events"):
+                if not name.startswith("imu"):
+                    groups[group][name] = array
             elif len(array.shape) == 2 and (4 in array.shape or 4 < min(array.shape) <= _MAX_COLUMNS):
                 (named if name == "events" else unnamed)[path] = _matrix(array)
         for group, arrays in groups.items():
@@ -84,7 +90,7 @@ class ArrayRecording(Recording):
         if self._settings.stream in (tables := unnamed | named):
             return tables[self._settings.stream]
         if not (tables := named or unnamed):
-            found = ", ".join(list(self._arrays)[:8]) or "no arrays"
+            found = ", ".join([f"{path} {array.shape}" for path, array in self._arrays.items()][:8]) or "none"
             raise FormatError(
                 f"it needs arrays or fields t, x, y and p, or a matrix of four columns; it has {found}"
             )
@@ -153,12 +159,14 @@ def _matrix(array: StoredArray) -> _Table:
 
 
 def _side_by_side(arrays: dict[str, StoredArray]) -> _Table:
-    lengths = {name: array.shape[0] for name, array in arrays.items()}
+    lengths = {name: math.prod(array.shape) for name, array in arrays.items()}
     if len(set(lengths.values())) > 1:
         raise FormatError(f"its arrays differ in length: {lengths}")
 
     def read(rows: int) -> Iterator[list[Column]]:
-        for parts in zip(*(array.read(0, rows) for array in arrays.values()), strict=False):
-            yield [part[: min(map(len, parts))] for part in parts]
+        # MATLAB's vectors have two axes.
+        readers = [array.read(int(np.argmax(array.shape)), rows) for array in arrays.values()]
+        for parts in zip(*readers, strict=False):
+            yield [part.ravel()[: min(each.size for each in parts)] for part in parts]
 
-    return _Table(list(arrays), min(lengths.values()), read)
+    return _Table(list(arrays), min(lengths.values()), read, places=[0, 1, 2, 3])

@@ -16,8 +16,10 @@ class DatRecording(Recording):
     def _open(self) -> tuple[int, int] | None:
         lines, position = self._read_header_lines(b"% ", b"% end")
         fields = {key.lower(): value for key, _, value in (line.partition(" ") for line in lines)}
-        event_type, _ = self._read_at(position, 2)
-        if event_type not in _PIXEL_EVENT_TYPES:
+        if position + 2 > self._file_bytes:
+            raise FormatError(f"cut inside its header, at byte {self._file_bytes}")
+        event_type, event_bytes = self._read_at(position, 2)
+        if event_type not in _PIXEL_EVENT_TYPES or event_bytes != 8:
             raise FormatError(
                 f"it holds DAT records of type {event_type}, not pixel events; open the _cd or _td file"
             )

@@ -14,8 +14,8 @@ class Block(NamedTuple):
     data: bytes
     events: int
     imu_samples: int = 0
-    index: bytes = b""
-    """Its entries in the index that ends the file."""
+    index_entries: bytes = b""
+    """For the index that ends the file."""
 
 
 class Encoder(ABC):

@@ -6,7 +6,7 @@ were an event, and move on only if it was one. Their indices are unsigned, which
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
@@ -26,6 +26,7 @@ def _by_type(values: dict[int, int], dtype: type = np.int64) -> Words:
 
 TIME_HIGH = 0x8
 _ONE = np.uint64(1)
+_signed = cast(Callable[[Any], int], np.int64)
 
 # The slots of a decoder's state.
 _HIGH_US, _LAST_UNDEFINED, _EVT3_FIELDS = range(3)
@@ -104,13 +105,13 @@ def _pair_evt2(words: Words, time_word: int, pixels: Words, times: Words) -> tup
     """List each pixel word beside the time word before it, and stop at a fall in time."""
     count = np.uint64(0)
     for index in range(len(words)):
-        word = np.int64(words[index])
+        word = _signed(words[index])
         if word < time_word:
-            return np.int64(count), index, time_word
+            return _signed(count), index, time_word
         time_word = word if word <= _EVT2_FIRST_TIME_WORD + _EVT2_HIGH_BITS else time_word
         pixels[count], times[count] = word, time_word
         count += np.uint64(np.uint64(word) < np.uint64(2 << 28))
-    return np.int64(count), len(words), time_word
+    return _signed(count), len(words), time_word
 
 
 @kernel
@@ -136,7 +137,7 @@ def _decode_evt2(words: Words, state: Integers, out: Integers) -> tuple[int, int
         state[_HIGH_US] = period_start_us + ((time_word & _EVT2_HIGH_BITS) << 6)
         count, done = count + paired, done + read
         if read < len(block):
-            if not _take_evt2_control(np.int64(words[done]), done, state):
+            if not _take_evt2_control(_signed(words[done]), done, state):
                 break
             done += 1
     return count, done
@@ -160,8 +161,8 @@ def _decode_evt21(words: Words, state: Integers, out: Integers) -> tuple[int, in
         if word >> 28 & 0xF <= 1:
             end = _write_vector(out, end, state[_HIGH_US] + (word >> 22 & 0x3F), _evt2_address(word), mask)
         elif not _take_evt2_control(word, index, state):
-            return np.int64(end) // 2, index
-    return np.int64(end) // 2, len(words)
+            return _signed(end) // 2, index
+    return _signed(end) // 2, len(words)
 
 
 # EVT3
@@ -199,7 +200,7 @@ def _count_evt3(words: Words) -> int:
 def _decode_evt3(words: Words, state: Integers, out: Integers) -> tuple[int, int]:
     high_us, fields, end = state[_HIGH_US], state[_EVT3_FIELDS], np.uint64(0)
     for index in range(len(words)):
-        word = np.int64(words[index])
+        word = _signed(words[index])
         word_type, value = word >> 12, word & 0xFFF
         fields = fields & _KEEPS[word_type] | value * _PLACE[word_type] & _SETS[word_type]
         t_us = high_us + (fields >> _LOW_SHIFT & 0xFFF)
@@ -219,10 +220,10 @@ def _decode_evt3(words: Words, state: Integers, out: Integers) -> tuple[int, int
             elif word_type == _EXPOSURE_Y:
                 fields |= _Y_BITS
             elif _is_damage(word_type, index, state):
-                return np.int64(end) // 2, index
+                return _signed(end) // 2, index
         fields += _ADDS[word_type]
     state[_HIGH_US], state[_EVT3_FIELDS] = high_us, fields
-    return np.int64(end) // 2, len(words)
+    return _signed(end) // 2, len(words)
 
 
 @dataclass(frozen=True)

@@ -90,27 +90,28 @@ class Recording(Source):
 
     def __iter__(self) -> Iterator[Packet]:
         packets = self._event_packets()
+        if self._has_imu:
+            packets = interleave(packets, self._with_named_errors(self._read_imu()))
         try:
-            with self._named_errors():
-                for packet in interleave(packets, self._imu_chunks()) if self._has_imu else packets:
-                    if self._closed:
-                        return
-                    yield packet
+            for packet in packets:
+                if self._closed:
+                    return
+                yield packet
             self._progress = 1.0
         except Exception:
             if not self._closed:  # closing, from any thread, just ends the iteration
                 raise
 
     def _event_packets(self) -> Iterator[Packet]:
-        for chunk in self._read_events():
+        for chunk in self._with_named_errors(self._read_events()):
             for start in range(0, len(chunk), _PACKET_EVENTS):
                 events = chunk[start : start + _PACKET_EVENTS]
                 kept = _keep_on_sensor(as_words(events), self.sensor.width, self.sensor.height)
                 yield Packet(events[:kept], NO_IMU, events_dropped=len(events) - kept)
 
-    def _imu_chunks(self) -> Iterator[ImuSamples]:
+    def _with_named_errors(self, chunks: Iterator[NDArray[Any]]) -> Iterator[NDArray[Any]]:
         with self._named_errors():
-            yield from self._read_imu()
+            yield from chunks
 
     def _settle_size(self, stated: tuple[int, int] | None) -> tuple[int, int]:
         width, height = self._settings.width, self._settings.height
@@ -127,7 +128,7 @@ class Recording(Source):
         """The known sensor that the events all but fill, or else their own extent."""
         width = height = seen = 0
         try:
-            for events in self._read_events():
+            for events in self._with_named_errors(self._read_events()):
                 x, y = events["x"], events["y"]
                 possible = (x < MAX_SIDE_PX) & (y < MAX_SIDE_PX)
                 if possible.any():
@@ -136,7 +137,7 @@ class Recording(Source):
                 seen += len(events)
                 if seen >= _EVENTS_TO_TRUST_SIZE and (width, height) in _KNOWN_SIZES:
                     break
-        except (FormatError, *self._library_errors):
+        except SourceError:
             if not width:  # otherwise the good part plays first
                 raise
         self._progress = 0.0
@@ -151,11 +152,12 @@ class Recording(Source):
 
     @contextmanager
     def _named_errors(self) -> Iterator[None]:
+        reading_errors: tuple[type[Exception], ...] = (OSError, *self._library_errors)
         try:
             yield
         except FormatError as error:
             raise SourceError(f"{self.name}: {error}") from error
-        except (OSError, *self._library_errors) as error:
+        except reading_errors as error:
             reason = str(error).partition("\n")[0] or type(error).__name__
             raise SourceError(f"{self.name}: cut or damaged at {self._progress:.0%}: {reason}") from error
 

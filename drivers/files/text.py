@@ -1,9 +1,10 @@
 """Events as lines of text: CSV and its relatives, with or without a header."""
 
 import csv
+import os
 import re
 from collections.abc import Iterator
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 
 import numpy as np
@@ -47,6 +48,10 @@ class TextRecording(Recording):
             order = infer_columns(list(sample.T))
             self._places, sample = [self._places[place] for place in order], sample[:, order]
         time_place = self._places[0]
+        if re.fullmatch(r"\d[.,]\d{1,5}E\+\d\d", cells[time_place]):
+            raise FormatError(
+                f"a spreadsheet has rounded its times, as in {cells[time_place]}; use the original file"
+            )
         self._unit = choose_time_unit(
             self._names[time_place] if time_place < len(self._names) else "",
             sample[:, 0],
@@ -59,17 +64,29 @@ class TextRecording(Recording):
     def _find_first_row(self) -> tuple[list[str], list[str]]:
         """Settle the separator. Return the lines above the first row of numbers, and that row's cells."""
         preamble: list[str] = []
-        for line in chain.from_iterable(lines for _, lines in self._read_lines(1)):
+        lines = chain.from_iterable(lines for _, lines in self._read_lines(1))
+        for line in islice(lines, _MAX_PREAMBLE_LINES):
             for self._separator in _SEPARATORS:
-                cells = self._split(line)
-                if sum(bool(_NUMBER.fullmatch(cell)) for cell in cells) >= 4 and not _is_comment(line):
-                    return preamble, cells
-            if len(preamble) == _MAX_PREAMBLE_LINES:
-                break
+                if self._count_numbers(line) >= 4:
+                    self._check_preamble(preamble, len(self._split(line)))
+                    return preamble, self._split(line)
             preamble.append(line)
-        raise FormatError(
-            "it is text in an unknown format: no line near its start has numbers for t, x, y and p"
-        )
+        problem = "no line near its start has plain numbers for t, x, y and p"
+        for number, line in enumerate(preamble[:20], 1):
+            if len(re.findall(r"\d+", line)) >= 3 and not _is_comment(line):
+                raise FormatError(f"it is text, but {problem}; line {number} is {line[:60]!r}")
+        raise FormatError(f"it is text in an unknown format or with no events: {problem}")
+
+    def _check_preamble(self, preamble: list[str], cell_count: int) -> None:
+        """A first row with a bad cell must not pass for a title."""
+        for number, line in enumerate(preamble, 1):
+            if self._count_numbers(line) >= 3 and len(self._split(line)) == cell_count:
+                raise _bad_line(number, line)
+
+    def _count_numbers(self, line: str) -> int:
+        numbers = [cell for cell in self._split(line) if _NUMBER.fullmatch(cell)]
+        is_numbered_header = numbers == [str(place) for place in range(len(numbers))]  # as pandas writes
+        return 0 if _is_comment(line) or is_numbered_header else len(numbers)
 
     def _split(self, line: str) -> list[str]:
         if self._separator is None:
@@ -96,7 +113,7 @@ class TextRecording(Recording):
                     yield first_line, lines[:-1]
                     number = first_line + len(lines) - 1
                     raise FormatError(f"line {number} is over the limit of {_MAX_LINE_CHARS} characters")
-                self._progress = file.buffer.tell() / self._file_bytes
+                self._progress = os.lseek(file.fileno(), 0, os.SEEK_CUR) / self._file_bytes
                 yield first_line, lines
                 first_line += len(lines)
 
@@ -111,7 +128,7 @@ class TextRecording(Recording):
                     good += self._parse_cells(line)
                 except (ValueError, IndexError):
                     yield first_line, lines, np.reshape(good, (-1, len(self._places)))
-                    raise FormatError(f"line {number} is cut or is not an event: {line[:60]!r}") from None
+                    raise _bad_line(number, line) from None
             yield first_line, lines, np.reshape(good, (-1, len(self._places)))
 
     def _parse_plain(self, lines: list[str]) -> Column | None:
@@ -130,6 +147,8 @@ class TextRecording(Recording):
         cells = self._split(line.partition("#")[0])
         if any(cells[max(self._cell_count, len(self._names)) :]):
             raise ValueError("more cells than the first row has")
+        if any(re.fullmatch(r"[1-9],\d{3}", cells[place]) for place in self._places[1:3]):
+            raise ValueError("the comma may mark thousands or decimals")
         return [[_parse_number(cells[place]) for place in self._places]]
 
     def _is_filler(self, line: str) -> bool:
@@ -160,9 +179,11 @@ class TextRecording(Recording):
             if len(events) < len(rows):
                 numbered = [pair for pair in enumerate(lines, first_line) if not self._is_filler(pair[1])]
                 number, line = numbered[len(events)]
-                raise FormatError(
-                    f"line {number} has an impossible time, or a polarity other than -1, 0 or 1: {line[:60]!r}"
-                )
+                raise _bad_line(number, line, "has an impossible time, or a polarity other than -1, 0 or 1")
+
+
+def _bad_line(number: int, line: str, problem: str = "is cut or is not an event") -> FormatError:
+    return FormatError(f"line {number} {problem}: {line[:60]!r}")
 
 
 def _is_comment(line: str) -> bool:

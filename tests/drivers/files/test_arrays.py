@@ -37,6 +37,12 @@ def test_hdf5_columns_with_their_own_chunks_and_a_time_offset_are_read(tmp_path)
     assert Played(tmp_path / "a.h5", 1000).is_exactly(EVENTS)
 
 
+@pytest.mark.parametrize("shape", [(-1, 1), (1, -1)])
+def test_vectors_may_have_two_axes(tmp_path, shape):
+    np.savez(tmp_path / "a.npz", **{name: values.reshape(shape) for name, values in columns(EVENTS).items()})
+    assert Played(tmp_path / "a.npz", 1000).is_exactly(EVENTS)
+
+
 def test_two_sets_of_events_need_a_choice(tmp_path):
     with h5py.File(tmp_path / "a.h5", "w") as file:
         file["left/events"], file["right/events"] = EVENTS[:500], EVENTS[500:]

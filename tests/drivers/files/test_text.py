@@ -33,6 +33,7 @@ def write(tmp_path, header, row, footer="", events=EVENTS):
         ('"t","x","y","p"\n', '"{t}","{x}","{y}","{p}"\n', ""),
         ("# made by a script\n# t y x p\n", "{t} {y} {x} {p}\n", "# the end\n"),
         ("t,x,y,p,label\n", "{t},{x},{y},{p},a hand\n", "t,x,y,p,label\n"),
+        ("0,1,2,3\n", "{t},{x},{y},{p}\n", ""),
         ("sep=|\nt|x|y|p|\n", "{t}|{x}|{y}|{p}|\n\n", ""),
     ],
 )
@@ -76,6 +77,20 @@ def test_a_bad_line_ends_the_file_with_its_number(tmp_path, line):
     assert played.events.tolist() == EVENTS.tolist()
     assert "line 304" in played.error
     assert line in played.error
+
+
+@pytest.mark.parametrize(
+    ("first_row", "message"),
+    [
+        ("n/a,9,9,1", "line 2 is cut or is not an event"),
+        ("9,,9,1", "line 2 is cut or is not an event"),
+        ('9,"1,024",9,1', "line 2 is cut or is not an event"),
+        ("1.58916E+15,9,9,1", "spreadsheet has rounded"),
+    ],
+)
+def test_a_bad_first_row_is_not_passed_over(tmp_path, first_row, message):
+    with pytest.raises(SourceError, match=message):
+        Played(write(tmp_path, f"t,x,y,p\n{first_row}\n", "{t},{x},{y},{p}\n"))
 
 
 @pytest.mark.parametrize("columns", ["t,x,y", "t,x,x,p", "time,x,y,p"])
