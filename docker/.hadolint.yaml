@@ -1,0 +1,2 @@
+ignored:
+  - DL3008 # Ubuntu removes superseded versions, so pinned ones would break the build.
