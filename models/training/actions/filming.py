@@ -72,7 +72,7 @@ def film(shot: Shot, conditions: Conditions, rng: np.random.Generator) -> Simula
 def exam_camera(
     studio: Studio, take: Take, index: int, tier: str | None = None, look: Look = "distinct"
 ) -> tuple[Shot, SimulatedCamera]:
-    """The exam's clip with this number: a DAVIS-346 in low light, in the clip's own tier unless told another."""
+    """The exam's clip of this number: a DAVIS-346 in low light, by default in the clip's own tier."""
     rng = np.random.default_rng([_EXAM_SEED, index])
     shot = studio.exam_shot(take, rng, DAVIS_346, look)
     return shot, film(shot, Conditions(tier or exam_tier(index), darkness=1.0), rng)
