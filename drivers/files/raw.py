@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator
 
+import numpy as np
+
 from ..packets import Events
-from .evt import ENCODINGS, Decoder
+from .evt import ENCODINGS, TIME_HIGH, Decoder
 from .notes import NOTES_KEY, Notes
 from .recording import FormatError, Recording
 
@@ -15,7 +17,6 @@ _SYSTEMS = {
     **dict.fromkeys([30, 46, 48, 49, 50], ("evt3", (1280, 720))),
 }
 _VERSIONS = {"2.0": "evt2", "2.1": "evt21", "3.0": "evt3"}
-_FIRST_LITTLE_ENDIAN_SYSTEM = 0x37
 
 
 class RawRecording(Recording):
@@ -26,8 +27,7 @@ class RawRecording(Recording):
         fields = {key: value.strip() for key, _, value in (line.partition(" ") for line in lines)}
         name, *options = fields.get("format", "").split(";")
         fields |= {key: value for key, _, value in (option.partition("=") for option in options)}
-        system_id = int(fields.get("system_ID", 0))
-        system_format, system_size = _SYSTEMS.get(system_id, (None, None))
+        system_format, system_size = _SYSTEMS.get(int(fields.get("system_ID", 0)), (None, None))
 
         version = fields.get("evt", "")
         self.format = name.lower() or _VERSIONS.get(version, version) or system_format or "unstated"
@@ -35,12 +35,18 @@ class RawRecording(Recording):
             raise FormatError(
                 f"its RAW encoding is {self.format.upper()}; evlive reads EVT2, EVT2.1 and EVT3"
             )
-        default_endianness = "legacy" if 0 < system_id < _FIRST_LITTLE_ENDIAN_SYSTEM else "little"
-        self._swap_halves = (
-            self.format == "evt21" and fields.get("endianness", default_endianness) == "legacy"
-        )
+        self._swap_halves = self.format == "evt21" and self._is_legacy(fields.get("endianness"))
         self._notes = Notes.model_validate_json(fields.get(NOTES_KEY, "{}"))
         return self._stated_size(fields) or system_size
+
+    def _is_legacy(self, endianness: str | None) -> bool:
+        """Whether EVT2.1's halves are swapped. Unstated, the time words tell: their other half is zero."""
+        if endianness:
+            return endianness == "legacy"
+        data = self._read_at(self._data_start, 1 << 16)
+        halves = np.frombuffer(data, "<u4", len(data) // 8 * 2).reshape(-1, 2)
+        first, second = ((halves >> 28 == TIME_HIGH) & (halves[:, ::-1] == 0)).sum(axis=0)
+        return bool(first > second)
 
     def _stated_size(self, fields: dict[str, str]) -> tuple[int, int] | None:
         sizes = set()

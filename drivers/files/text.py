@@ -24,8 +24,9 @@ from .recording import FormatError, Recording
 _MAX_LINE_CHARS = 1 << 16
 _MAX_PREAMBLE_LINES = 1000
 _SEPARATORS = ("\t", ";", "|", ",", None)  # None is any run of spaces
-_COMMENT_MARKS = ("#", "%", "//")
+_COMMENT = re.compile(r"\s*(%|//|#(?!N/A|[A-Z/0]+[!?]))")  # but not a spreadsheet's #N/A or #REF!
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?|true|false", re.IGNORECASE)
+_THOUSANDS_OR_DECIMALS = re.compile(r"\b[1-9],\d{3}\b")
 _SIZE_LINE = re.compile(r"\W*(\d{2,4})[\s,;x]+(\d{2,4})\W*|.*\bgeometry\W+(\d+)\W*[x,]\W*(\d+)\W*")
 
 
@@ -132,13 +133,24 @@ class TextRecording(Recording):
             yield first_line, lines, np.reshape(good, (-1, len(self._places)))
 
     def _parse_plain(self, lines: list[str]) -> Column | None:
-        if not any(map(str.strip, lines)):
+        text = "\n".join(lines).lower().replace("true", "1").replace("false", "0")
+        if self._separator != "," and "," in text and not _THOUSANDS_OR_DECIMALS.search(text):
+            text = text.replace(",", ".")
+        if not text.strip():
             return None
         try:
-            rows = np.loadtxt(lines, delimiter=self._separator, quotechar='"', comments=None, ndmin=2)
+            rows: Column = np.loadtxt(
+                text.split("\n"),
+                usecols=self._places,
+                delimiter=self._separator,
+                quotechar='"',
+                comments=None,
+                ndmin=2,
+            )
         except ValueError:
             return None
-        return rows[:, self._places] if rows.shape[1] == self._cell_count else None
+        cells = text.count(self._separator) + len(rows) if self._separator else len(text.split())
+        return rows if cells == len(rows) * self._cell_count else None
 
     def _parse_cells(self, line: str) -> list[list[float]]:
         """One row, or none for a line that is not meant as one."""
@@ -147,7 +159,7 @@ class TextRecording(Recording):
         cells = self._split(line.partition("#")[0])
         if any(cells[max(self._cell_count, len(self._names)) :]):
             raise ValueError("more cells than the first row has")
-        if any(re.fullmatch(r"[1-9],\d{3}", cells[place]) for place in self._places[1:3]):
+        if any(_THOUSANDS_OR_DECIMALS.fullmatch(cells[place]) for place in self._places[1:3]):
             raise ValueError("the comma may mark thousands or decimals")
         return [[_parse_number(cells[place]) for place in self._places]]
 
@@ -187,7 +199,7 @@ def _bad_line(number: int, line: str, problem: str = "is cut or is not an event"
 
 
 def _is_comment(line: str) -> bool:
-    return line.lstrip().startswith(_COMMENT_MARKS)
+    return bool(_COMMENT.match(line))
 
 
 def _parse_number(cell: str) -> float:

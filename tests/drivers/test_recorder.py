@@ -61,6 +61,21 @@ def test_dv_processing_reads_the_events_and_the_imu(tmp_path):
     )
 
 
+def test_openeb_reads_a_raw_recording(tmp_path):
+    pytest.importorskip("metavision_sdk_base")
+    hal = pytest.importorskip("metavision_hal")
+    events, config, batches = random_events(), hal.RawFileConfig(), []
+    config.do_time_shifting = False
+    device = hal.DeviceDiscovery.open_raw_file(str(record(tmp_path / "a.raw", events).path), config)
+    device.get_i_event_cd_decoder().add_event_buffer_callback(batches.append)
+    stream = device.get_i_events_stream()
+    stream.start()
+    while stream.wait_next_buffer() > 0:
+        device.get_i_events_stream_decoder().decode(stream.get_latest_raw_data())
+    stream.stop()
+    assert np.concatenate(batches)[["t", "x", "y", "p"]].tolist() == events.tolist()
+
+
 @both_formats
 def test_faery_reads_the_events(tmp_path, name):
     faery = pytest.importorskip("faery")

@@ -6,6 +6,7 @@ import time
 
 import pytest
 
+from tests.drivers.cameras.rig import Rig, needs_dv
 from tests.drivers.files.samples import WRITERS, Played, random_events
 
 EVLIVE = [sys.executable, "-m", "evlive.service.cli"]
@@ -50,6 +51,17 @@ def test_record_saves_a_stretch_of_a_source_and_will_not_overwrite_it(tmp_path):
     played = Played(tmp_path / "a.aedat4")
     assert played.is_exactly(EVENTS[EVENTS["t"] < EVENTS["t"][0] + 20_000])
     assert len(played.imu) == 20
+
+
+@pytest.mark.parametrize("mode", ["moving", "still"])
+def test_a_camera_is_recorded_with_its_imu_for_the_duration(tmp_path, monkeypatch, mode):
+    needs_dv()
+    Rig(tmp_path, monkeypatch).set(serials=["D1"], mode=mode)
+    assert evlive("record", "davis", tmp_path / "a.aedat4", "--seconds", 0.3).returncode == 0
+    played = Played(tmp_path / "a.aedat4")
+    assert (played.error, played.size, played.source.simulated) == (None, (346, 260), False)
+    assert len(played.imu) > 0
+    assert (len(played.events) > 0) == (mode == "moving")
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])

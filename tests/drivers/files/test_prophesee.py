@@ -88,7 +88,7 @@ def test_data_may_start_with_a_percent_sign(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "header", ["% format EVT21;endianness=legacy;height=480;width=640\n", "% evt 2.1\n% system_ID 49\n"]
+    "header", ["% format EVT21;endianness=legacy;height=480;width=640\n", "% evt 2.1\n% system_ID 49\n", None]
 )
 def test_legacy_evt21_has_its_halves_swapped(tmp_path, header):
     events = random_events()

@@ -83,6 +83,7 @@ def test_a_bad_line_ends_the_file_with_its_number(tmp_path, line):
     ("first_row", "message"),
     [
         ("n/a,9,9,1", "line 2 is cut or is not an event"),
+        ("#DIV/0!,9,9,1", "line 2 is cut or is not an event"),
         ("9,,9,1", "line 2 is cut or is not an event"),
         ('9,"1,024",9,1', "line 2 is cut or is not an event"),
         ("1.58916E+15,9,9,1", "spreadsheet has rounded"),
