@@ -121,7 +121,7 @@ class ArrayRecording(Recording):
 
     def _read_events(self) -> Iterator[Events]:
         row = 0
-        for columns in self._table.read(max(self._chunk_bytes // 8, 1)):
+        for columns in self._table.read(max(self._chunk_bytes // 16, 1)):
             events = events_from_columns([columns[place] for place in self._places], self._unit)
             events["t"] += self._time_offset_us
             row += len(events)

@@ -8,7 +8,7 @@ from ..source import MAX_SIDE_PX
 
 TimeUnit: TypeAlias = Literal["s", "ms", "us", "ns"]
 
-CHUNK_BYTES = 1 << 17
+CHUNK_BYTES = 1 << 18
 """How much of a file is decoded at a time: what comes of it stays in the processor's cache."""
 
 

@@ -107,7 +107,7 @@ class TextRecording(Recording):
             for _ in range(first_line - 1):
                 file.readline()
             # NumPy's parser holds the GIL, so it gets little at a time.
-            while text := file.read(max(self._chunk_bytes // 4, 1)):
+            while text := file.read(max(self._chunk_bytes // 8, 1)):
                 rest = file.readline(_MAX_LINE_CHARS)
                 lines = (text + rest).removesuffix("\n").split("\n")
                 if len(rest) == _MAX_LINE_CHARS:

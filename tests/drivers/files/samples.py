@@ -4,6 +4,7 @@ import numpy as np
 
 from evlive.drivers import Packet, Sensor, SourceError, make_events, make_imu
 from evlive.drivers.files import FileSettings, open_file
+from evlive.drivers.files.settings import CHUNK_BYTES
 from evlive.drivers.packets import join_events
 from evlive.drivers.recorder import Recorder
 
@@ -23,7 +24,7 @@ def random_imu(events, *, seed=0):
 class Played:
     """Everything that a file gives, with the error that ended it, if any."""
 
-    def __init__(self, path, chunk_bytes=1 << 17, **settings):
+    def __init__(self, path, chunk_bytes=CHUNK_BYTES, **settings):
         self.packets, self.error = [], None
         with open_file(path, FileSettings(**settings), chunk_bytes=chunk_bytes) as self.source:
             try:
