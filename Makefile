@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint bench fuzz soak
 
 demo: $(VENV)/.runtime
 	$(BIN)/evlive serve demo
@@ -14,6 +14,16 @@ lint: $(VENV)/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+# Needs a machine that is doing nothing else. Rewrites the tables in docs/performance.md.
+bench: $(VENV)/.dev
+	$(BIN)/python -m tests.bench
+
+fuzz: $(VENV)/.dev
+	$(BIN)/python -m tests.drivers.fuzz_files
+
+soak: $(VENV)/.dev
+	$(BIN)/python -m tests.service.soak
 
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)

@@ -1,0 +1,45 @@
+"""Runs benchmarks and rewrites their tables in docs/performance.md.
+
+python -m tests.bench [TOPIC...]
+"""
+
+import os
+import re
+import sys
+from importlib import import_module
+from pathlib import Path
+
+TOPICS = ("surfaces", "motion", "denoise", "decoding", "process", "daemon")
+PAGE = Path(__file__).parents[2] / "docs" / "performance.md"
+
+
+def table(rows):
+    if rows[0].peer is None:
+        lines = ["| Load | Measured | Goal |", "|---|---|---|"]
+        return lines + [f"| {row.work} | {figure(row.ours)} {row.unit} | {row.target} |" for row in rows]
+    lines = [f"| Work | evlive | {rows[0].peer_name} | Faster by | Goal |", "|---|---|---|---|---|"]
+    for row in rows:
+        ratio = row.ours / row.peer if row.unit.endswith("/s") else row.peer / row.ours
+        lines.append(
+            f"| {row.work} | {figure(row.ours)} {row.unit} | {figure(row.peer)} | {ratio:.1f}x | {row.target} |"
+        )
+    return lines
+
+
+def figure(value):
+    return f"{value:.0f}" if value >= 100 else f"{value:.3g}"
+
+
+def main(topics):
+    # One thread each. This must come before NumPy and torch are loaded.
+    os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
+    import_module("cv2").setNumThreads(0)
+    for topic in topics:
+        text = "\n".join(table(import_module(f"tests.bench.{topic}").rows()))
+        print(text, end="\n\n", flush=True)
+        section = rf"(?<=<!-- {topic} -->\n).*?(?=<!-- end -->)"
+        PAGE.write_text(re.sub(section, text + "\n", PAGE.read_text(), flags=re.DOTALL))
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:] or TOPICS)
