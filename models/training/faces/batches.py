@@ -17,7 +17,8 @@ Place = tuple[int, float, float, float]
 """A snapshot's number, and the centre and longer side of a face that may be there."""
 
 _MAX_FACES = 8
-_NO_FACE_IOU = 0.2
+_NO_FACE_IOU = 0.25
+_MIN_LOOKALIKE_PX = 14
 
 
 class Sampler:
@@ -32,7 +33,7 @@ class Sampler:
         ]
         if not self.faces:
             raise ModelError("no labelled face shows on the surface; check the labels' times and coordinates")
-        self.lookalikes: deque[Place] = deque(maxlen=60_000)
+        self.lookalikes: deque[Place] = deque(maxlen=8000)
         """Places that a network took for a face. The oldest are forgotten."""
 
     def landmark_batch(
@@ -48,7 +49,7 @@ class Sampler:
         )
         places = []
         for row, (right, down, larger) in enumerate(errors.clip(-0.28, 0.28).tolist()):
-            if row < 0.72 * size:
+            if row < 0.68 * size:
                 number, index = self.faces[self.rng.integers(len(self.faces))]
                 _, x, y, side = place_of(number, self.boxes[number][index])
                 label = self.snapshots[number].labels[index]
@@ -94,12 +95,12 @@ class Sampler:
         return crops, faces, visible & inside & (beyond < 0.11), beyond < 0.9
 
     def remember_lookalike(self, place: Place) -> None:
-        if self._is_faceless(place):
+        if place[3] >= _MIN_LOOKALIKE_PX and self._is_faceless(place):
             self.lookalikes.append(place)
 
     def _faceless_place(self) -> Place:
         """A lookalike, or somewhere busy."""
-        if len(self.lookalikes) > 500 and self.rng.random() < 0.55:
+        if len(self.lookalikes) > 500 and self.rng.random() < 0.8:
             return self.lookalikes[self.rng.integers(len(self.lookalikes))]
         while True:
             number = int(self.rng.integers(len(self.snapshots)))

@@ -22,8 +22,9 @@ from ...faces.geometry import box_of, face_points, share_inside
 from .choreography import Choreography
 from .corpus import Corpus, Photo
 from .labels import Clip, Label
+from .props import clutter, ornament
 from .puppet import Puppet, rescale
-from .stage import Actor, Stage, backdrop, clutter
+from .stage import Actor, Stage, backdrop
 
 _MODEL_LABEL_WEIGHT = 0.3
 
@@ -48,6 +49,8 @@ class Conditions:
     drawn_share: float = 0.0
     traveller_share: float = 0.0
     """People who walk in or out."""
+    side_lit_share: float = 0.0
+    small_props: int = 0
 
 
 def photo_clip(corpus: Corpus, conditions: Conditions, seed: int) -> Clip:
@@ -75,6 +78,7 @@ def set_stage(corpus: Corpus, conditions: Conditions, seed: int) -> Stage:
         stage.actors.append(
             Actor(puppet, choreography, stage.free_place(size_px, rng), size_px, bool(is_face))
         )
+    _add_extras(stage, corpus, conditions, np.random.default_rng([seed, 3]))
     return stage
 
 
@@ -119,6 +123,21 @@ def video_clip(corpus: Corpus, name: str, seed: int, conditions: Conditions | No
 
 def log_uniform(rng: np.random.Generator, low: float, high: float) -> float:
     return math.exp(rng.uniform(math.log(low), math.log(high)))
+
+
+def _add_extras(stage: Stage, corpus: Corpus, conditions: Conditions, rng: np.random.Generator) -> None:
+    for actor in stage.actors:
+        if rng.random() < conditions.side_lit_share:
+            across = (np.arange(actor.puppet.image.shape[1]) - actor.puppet.center[0]) / actor.size_px
+            shade = rng.uniform(-0.6, 0.6) * np.tanh((across + rng.normal(0, 0.1)) / rng.uniform(0.05, 0.4))
+            actor.puppet.image = (actor.puppet.image * (1 + shade) / (1 + shade.max())).astype(np.float32)
+    for _ in range(rng.integers(conditions.small_props + 1)):
+        size_px = log_uniform(rng, 20, 70)
+        puppet = (ornament if rng.random() < 0.6 else clutter)(corpus, size_px, rng)
+        choreography = Choreography(rng, conditions.duration_s)
+        stage.actors.insert(
+            0, Actor(puppet, choreography, stage.free_place(size_px, rng), size_px, is_face=False)
+        )
 
 
 def _cast_face(corpus: Corpus, conditions: Conditions, size_px: float, rng: np.random.Generator) -> Puppet:

@@ -17,23 +17,36 @@ SNAPSHOT_INTERVAL_S = 0.2
 
 # Small frames are cheaper, and a network sees every face at one size anyway.
 _CROWD = Conditions(
-    320, 240, 0.75, 90, (0.04, 0.12, 0.26, 0.3, 0.28), (28, 300), (0.07, 0.45), (0.02, 2.0),
-    profile_share=0.1, drawn_share=0.02, traveller_share=0.15,
-)  # fmt: skip
+    width=320,
+    height=240,
+    duration_s=0.75,
+    step_hz=90,
+    face_count_odds=(0.04, 0.12, 0.26, 0.3, 0.28),
+    face_px=(30, 320),
+    threshold=(0.07, 0.45),
+    noise_hz=(0.02, 2.0),
+    profile_share=0.12,
+    drawn_share=0.02,
+    traveller_share=0.15,
+    side_lit_share=0.35,
+    small_props=3,
+)
 _CLOSE_UP = replace(_CROWD, width=360, height=360, face_count_odds=(0, 1), face_px=(150, 340))
 _METHOD_ODDS: dict[MethodName, float] = {
-    "log": 0.72,
-    "rate": 0.07,
-    "global": 0.07,
-    "fft": 0.07,
-    "histogram": 0.07,
+    "log": 0.76,
+    "rate": 0.06,
+    "global": 0.06,
+    "fft": 0.06,
+    "histogram": 0.06,
 }
 
 
 def simulate(corpus: Corpus, seed: int, method: MethodName | None = None) -> Iterator[Snapshot]:
     """One clip's snapshots. Given a `method`, they all show that surface."""
     rng = np.random.default_rng([seed, 2])
-    conditions = _CLOSE_UP if rng.random() < 0.07 else _CROWD
+    conditions = _CLOSE_UP if rng.random() < 0.1 else _CROWD
+    if rng.random() < 0.08:  # long enough for old trails to litter the surface
+        conditions = replace(conditions, duration_s=1.8, traveller_share=0.4)
     if rng.random() < 0.22:
         tier = str(rng.choice(list(SHAKE_TIERS_DEG_S)))
         conditions = replace(conditions, shake_tier=tier, step_hz=180 if tier == "high" else 120)
@@ -66,8 +79,8 @@ def random_viewing(
             else max(4, round(longer_side_px / log_uniform(rng, 4.5, 9))),
         }
     )
-    if (surface.method, surface.preset) == ("log", "auto") and rng.random() < 0.6:
-        tau = log_uniform(rng, 2.5, 12)
+    if (surface.method, surface.preset) == ("log", "auto") and rng.random() < 0.35:
+        tau = log_uniform(rng, 3, 12)
         surface = surface.model_copy(update={"tau": tau, "falloff": 1 / tau})
     return Viewing(
         rate_hz=float(rng.choice([30, 60, 240], p=[0.45, 0.15, 0.4])),

@@ -30,8 +30,8 @@ class LandmarkNet(nn.Module):
 
     def loss(
         self, crops: Tensor, points: Tensor, landmark_weight: Tensor, is_face: Tensor
-    ) -> tuple[Tensor, Tensor]:
-        """The loss, and each crop's score."""
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """The loss, and what `forward` would give."""
         predicted, face_logit, cell_logits, votes = self._predict(crops)
         target = points[:, :LANDMARKS, :, None]
         error = (predicted - points).norm(dim=2)
@@ -43,8 +43,8 @@ class LandmarkNet(nn.Module):
         per_face = landmark_weight * (30 * error[:, :LANDMARKS] + 8 * vote_loss + 0.1 * cell_loss).mean(1)
         per_face += 8 * error[:, LANDMARKS:].mean(1)
         loss = (is_face * per_face).sum() / is_face.sum().clamp(min=1)
-        loss += 1.5 * functional.binary_cross_entropy_with_logits(face_logit, is_face)
-        return loss, face_logit.detach().sigmoid()
+        loss += 2.5 * functional.binary_cross_entropy_with_logits(face_logit, is_face)
+        return loss, predicted.detach(), face_logit.detach().sigmoid()
 
     def _predict(self, crops: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         grid, summary = self.backbone(equalize(crops, crops[:, 1:].mean((2, 3), keepdim=True)))

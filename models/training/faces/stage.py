@@ -1,9 +1,7 @@
 """A scene of people and clutter before a background, which knows where its faces are."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 
 from evlive.drivers.packets import Floats, Image
@@ -11,9 +9,9 @@ from evlive.drivers.simulator.layers import Layer, placement, project
 
 from ...faces.geometry import Box, box_of, share_inside
 from .choreography import Choreography, Stance
-from .corpus import Corpus, Photo
+from .corpus import Corpus
 from .labels import Label
-from .puppet import Puppet, feather, rescale
+from .puppet import Puppet, rescale
 
 _MIN_SHARE_IN_VIEW = 0.8
 _MAX_SHARE_HIDDEN = 0.25
@@ -97,53 +95,6 @@ def backdrop(corpus: Corpus, width: int, rng: np.random.Generator) -> Image:
     image = rescale(image, width / max(image.shape[1], 200) * rng.uniform(0.7, 1.5))
     contrast = rng.uniform(0.5, 1) if rng.random() < 0.8 else rng.uniform(0, 0.3)
     return np.asarray(contrast * image + (1 - contrast) * rng.uniform(0.15, 0.85), np.float32)
-
-
-def clutter(corpus: Corpus, size_px: float, rng: np.random.Generator) -> Puppet:
-    """Something of a face's size that is no face: a hand, a head-shaped piece of a picture, or a doodle."""
-    kinds: list[Callable[[], Image]] = [
-        lambda: corpus.background(rng, hand=True),
-        lambda: corpus.background(rng),
-        lambda: _doodle(rng),
-    ]
-    kind = rng.choice(3, p=[0.3, 0.45, 0.25])
-    image = np.ascontiguousarray(np.rot90(kinds[kind](), rng.integers(4)))
-    size = np.array(image.shape[::-1])
-    height = size.min() * rng.uniform(0.4, 0.7)
-    outline = np.array([(0, 0)] * 5 + [(-0.38, 0), (0.38, 0), (0, -0.5), (0, 0.5)]) * height + size / 2
-    alpha = None
-    if kind == 0:
-        wall = np.median(image[[0, 1, -2, -1]])
-        alpha = feather((np.abs(image - wall) > 0.08).astype(np.float32), 1.0)
-        alpha[size[1] // 2, size[0] // 2] = 1
-    return Puppet(Photo(image, outline, []), size_px, rng, alpha)
-
-
-def _doodle(rng: np.random.Generator) -> Image:
-    """Balls, rings, strokes and letters, as on toys, clocks and printed shirts."""
-    image = np.full((160, 160), rng.integers(256), np.uint8)
-    for _ in range(rng.integers(2, 14)):
-        at, to = (tuple(point) for point in rng.integers(30, 130, (2, 2)).tolist())
-        shade, thickness = (int(rng.integers(256)),), int(rng.integers(1, 6))
-        match rng.integers(3):
-            case 0:
-                cv2.circle(
-                    image, at, int(rng.integers(3, 40)), shade, int(rng.choice([-1, thickness])), cv2.LINE_AA
-                )
-            case 1:
-                cv2.line(image, at, to, shade, thickness, cv2.LINE_AA)
-            case _:
-                word = bytes(rng.integers(48, 123, 4).tolist()).decode()
-                cv2.putText(
-                    image,
-                    word,
-                    (at[0] - 30, at[1]),
-                    cv2.FONT_HERSHEY_SIMPLEX,
-                    rng.uniform(0.4, 1.5),
-                    shade,
-                    2,
-                )
-    return image.astype(np.float32) / np.float32(255)
 
 
 def _share_hidden(box: Box, nearer: list[Actor], homographies: list[Floats]) -> float:

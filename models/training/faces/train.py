@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from ...faces.detector import Detector
-from ...faces.geometry import LANDMARKS
+from ...faces.geometry import LANDMARKS, box_of
 from ..export import export
 from ..loop import DEVICE, Budget, fit
 from .batches import Sampler, place_of
@@ -61,12 +61,15 @@ def train_landmarks(
 
     def loss_of_step(step: int) -> torch.Tensor:
         sampler.rng = np.random.default_rng([step, len(training)])
-        _collect_false_detections(sampler, detector)
+        for _ in range(2):
+            _collect_false_detections(sampler, detector)
         crops, points, weights, is_face, places = sampler.landmark_batch(net.contract, _BATCH)
-        loss, scores = net.loss(*map(_tensor, (crops, points, weights, is_face)))
-        # A track would settle on these, so they come round again.
-        for row in np.flatnonzero((scores.cpu().numpy() > 0.3) & (is_face == 0)):
-            sampler.remember_lookalike(places[row])
+        loss, predicted, scores = net.loss(*map(_tensor, (crops, points, weights, is_face)))
+        # A track would move on to where the network puts these false faces, so that is shown next.
+        for row in np.flatnonzero((scores.cpu().numpy() > 0.2) & (is_face == 0)):
+            number, x, y, side = places[row]
+            found = (predicted[row].cpu().numpy() - 0.5) * side / net.contract.face_share + (x, y)
+            sampler.remember_lookalike(place_of(number, box_of(found)))
         return loss
 
     def validate() -> str:
