@@ -65,6 +65,7 @@ class ReplayClock(WindowClock):
         self._held: DueWindow | None = None
         self._last_due_s: float | None = None
         self._starved = False
+        self._supplied_s = 0.0
 
     def pop(self, now_s: float) -> DueWindow | None:
         if self._held is None and (window := self.cutter.pop()):
@@ -87,13 +88,13 @@ class ReplayClock(WindowClock):
         if self._speed is None:
             return DueWindow(window, now_s, now_s)
         due_s = (now_s if self._last_due_s is None else self._last_due_s) + window.duration_s / self._speed
-        if not self._starved:
-            return DueWindow(window, due_s, due_s)
-        # Shedding would not help a source that is itself too slow, so the schedule gives way instead.
-        if now_s - due_s > _MAX_LAG_S:
-            self.postponed_s += now_s - due_s
-            due_s = now_s
-        return DueWindow(window, due_s, max(due_s, now_s))
+        if self._starved:
+            # Shedding would not help a source that is itself too slow, so the schedule gives way instead.
+            self._supplied_s = now_s
+            if now_s - due_s > _MAX_LAG_S:
+                self.postponed_s += now_s - due_s
+                due_s = now_s
+        return DueWindow(window, due_s, max(due_s, self._supplied_s))
 
 
 class LiveClock(WindowClock):

@@ -16,6 +16,7 @@ class Closing(NamedTuple):
     window: Window
     at_s: float
     latency_s: float
+    lateness_s: float
 
 
 def arrival(times_us, at_s):
@@ -40,7 +41,7 @@ def run(clock, arrivals, until_s=None):
                 continue
             due = clock.pop_without_packets(now_s)
         if due:
-            closings.append(Closing(due.window, now_s, now_s - due.due_s))
+            closings.append(Closing(due.window, now_s, now_s - due.due_s, now_s - due.ready_s))
         else:
             next_packet_s = pending[-1].at_s if pending and clock.wants_packets else np.inf
             now_s = min(next_packet_s, np.inf if clock.alarm_s is None else clock.alarm_s)
@@ -65,9 +66,12 @@ def test_a_replay_does_not_wait_out_a_long_gap():
 
 def test_a_source_slower_than_real_time_plays_slowly_with_bounded_latency():
     clock = ReplayClock(WindowCutter(100), 1)
-    closings = run(clock, [arrival([5000 * step], 0.01 * step) for step in range(2000)])
+    closings = run(
+        clock, [arrival(np.arange(5000 * k, 5000 * k + 25_000, 1000), 0.01 * k) for k in range(0, 2000, 5)]
+    )
     assert len(closings) == 999
     assert max(each.latency_s for each in closings) <= 0.25
+    assert max(each.lateness_s for each in closings) == 0
     assert clock.postponed_s == pytest.approx(10, abs=0.3)
 
 

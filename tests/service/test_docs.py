@@ -56,7 +56,9 @@ def test_the_browser_example_logs_results(demo, browser):
     [example] = examples("js")
     page = browser.new_page()
     page.goto(f"{demo.url}/healthz")
-    with page.expect_console_message(timeout=1000 * PATIENCE_S) as logged:
+    with page.expect_console_message(
+        lambda message: message.type == "log", timeout=1000 * PATIENCE_S
+    ) as logged:
         page.evaluate(f"() => {{ {example.replace('8346', demo.port)} }}")
     assert logged.value.text.startswith("cam0 ")
 
