@@ -7,6 +7,7 @@ import select
 import signal
 import subprocess
 import threading
+import time
 from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any, NamedTuple, cast
@@ -103,8 +104,7 @@ class Child:
             raise ChildError("wrote something other than frames to its standard output")
         array = np.empty(count, dtype)
         unfilled = array.view(np.uint8).data
-        # Waits are counted, not timed, so a pause of this process or the whole machine is not a hang.
-        waits_left = limit_s / _POLL_S
+        silent_s = 0.0
         while unfilled:
             if self.closed:
                 raise ChildError("closed")
@@ -113,17 +113,21 @@ class Child:
                 raise ChildError(self._describe_exit())
             if size:
                 unfilled = unfilled[size:]
-            elif not self._wait() and (waits_left := waits_left - 1) <= 0:
+            elif silent_s < limit_s:
+                # Capped, so that a pause of this process or of the whole machine is not taken for a hang.
+                silent_s += min(self._wait(), _POLL_S)
+            else:
                 self._process.kill()
                 raise ChildError(f"its driver has hung for {limit_s:g} s")
         return array
 
-    def _wait(self) -> bool:
-        """Wait a moment for frames or for the SDK's log. False if neither came."""
+    def _wait(self) -> float:
+        """Wait a moment for frames or for the SDK's log, and return the seconds that it took."""
+        began_s = time.monotonic()
         ready = self._poller.poll(_POLL_S * 1000)
         if not self.closed and any(fd == self._log.fileno() for fd, _ in ready) and self._read_log() == b"":
             self._poller.unregister(self._log)
-        return bool(ready)
+        return time.monotonic() - began_s
 
     def _read_log(self) -> bytes | None:
         output: bytes | None = self._log.read(1 << 16)

@@ -139,7 +139,8 @@ def _connect(sdk: Any, host: str, port: int) -> Any:
     try:
         return sdk.io.NetworkReader(host if ":" in host else socket.gethostbyname(host), port)
     except (RuntimeError, OSError) as error:
-        raise AbsentError(f"no DV server answers on port {port} ({error})") from error
+        cause = str(error).partition(" [system:")[0]  # what follows is a place in the SDK's source
+        raise AbsentError(f"no DV server answers on port {port} ({cause})") from error
 
 
 def _keep_sockets_alive() -> None:

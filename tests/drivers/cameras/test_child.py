@@ -91,10 +91,17 @@ def test_events_off_the_sensor_are_dropped_and_counted(rig):
 
 def test_a_reader_that_stalls_skips_ahead_and_every_event_is_accounted_for(rig):
     rig.set(events_per_tick=100)
+
+    def stalling(packets):
+        for index, packet in enumerate(packets):
+            if index % 1000 == 0:
+                time.sleep(pipe.MAX_BACKLOG_S + 0.5)
+            yield packet
+
     with open_camera() as source:
-        time.sleep(pipe.MAX_BACKLOG_S + 0.5)
-        packets = read_until(source, lambda seen: seen[-1].events_dropped and seen[-1].clock_us)
-    assert event_count(packets) + packets[-1].events_dropped == packets[-1].clock_us
+        packets = read_until(stalling(source), lambda seen: seen[-1].events_dropped) + read_events(source, 1)
+    dropped = sum(packet.events_dropped for packet in packets)
+    assert event_count(packets) + dropped == packets[-1].clock_us  # one event a microsecond
 
 
 def test_the_readers_send_evlives_own_types():

@@ -63,7 +63,7 @@ def test_a_camera_in_use_is_passed_over(davis):
 
 @pytest.mark.parametrize("fault", [{"serials": []}, {"mode": "silent"}])
 def test_a_davis_that_is_unplugged_or_falls_silent_is_lost(davis, fault):
-    with open_source("davis", SourceSettings(lost_after_s=0.5)) as source:
+    with open_source("davis", SourceSettings(lost_after_s=1)) as source:
         read_events(source, 1)
         davis.set(**fault)
         with pytest.raises(SourceLostError, match="davis:D1 was lost"):

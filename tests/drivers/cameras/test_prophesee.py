@@ -53,7 +53,7 @@ def test_another_camera_is_not_taken_for_an_absent_one(rig):
 @each_release
 def test_unplugging_is_a_loss(rig, release):
     rig.set(release=release)
-    with open_prophesee(lost_after_s=0.5) as source:
+    with open_prophesee(lost_after_s=1) as source:
         read_events(source, 1)
         rig.set(serials=[])
         with pytest.raises(SourceLostError, match="prophesee:P1 was lost"):

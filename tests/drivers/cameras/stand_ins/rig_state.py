@@ -41,7 +41,8 @@ class Scene:
             os.write(2, b"corrupted double-linked list\n")
             os.kill(os.getpid(), signal.SIGKILL)
         while now["mode"] == "hang":
-            time.sleep(60)
+            os.write(2, b"retrying\n")
+            time.sleep(0.01)
         start_us, end_us = self._until_us, int((time.monotonic() - self._origin_s) * 1000) * 1000
         if end_us == start_us or now["mode"] == "silent" or self._serial not in now["serials"]:
             return None
