@@ -112,6 +112,7 @@ class WindowCutter:
         self._index = self._origin_index = self._epoch = 0
         self._origin_us = self._start_us = self._end_us = 0
         self._latest_event_us = self._passed_us = self._believed_leap_us = -_MAX_TIME_US
+        self._latest_clock_us, self._clock_was_behind = -_MAX_TIME_US, False
         self.set_rate(rate_hz)
 
     def set_rate(self, rate_hz: float) -> None:

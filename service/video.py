@@ -66,5 +66,8 @@ class AnnotatedVideo:
 
 
 def _write(frame: NDArray[np.uint8], text: str, at: tuple[int, int], colour: tuple[int, int, int]) -> None:
-    for shade, thickness in (((0, 0, 0), 3), (colour, 1)):
-        cv2.putText(frame, text, at, cv2.FONT_HERSHEY_SIMPLEX, 0.6, shade, thickness, cv2.LINE_AA)
+    (width, height), _ = cv2.getTextSize(text, cv2.FONT_HERSHEY_SIMPLEX, 0.6, 1)
+    cv2.rectangle(
+        frame, (at[0] - 3, at[1] - height - 3), (at[0] + width + 3, at[1] + 5), (0, 0, 0), cv2.FILLED
+    )
+    cv2.putText(frame, text, at, cv2.FONT_HERSHEY_SIMPLEX, 0.6, colour, 1, cv2.LINE_AA)
