@@ -42,9 +42,11 @@ CMD ["serve"]
 # Adds the vendor's binary OpenEB 5 packages, which exist for x86-64 only.
 FROM runtime AS openeb
 USER 0
-ADD --chmod=644 https://propheseeai.jfrog.io/artifactory/api/security/keypair/prophesee-gpg/public \
-    /etc/apt/keyrings/prophesee.asc
-RUN echo "deb [signed-by=/etc/apt/keyrings/prophesee.asc] https://propheseeai.jfrog.io/artifactory/openeb-debian/ noble main" \
+# Both addresses are in Prophesee's guide to installing OpenEB from packages.
+ARG OPENEB_KEY_URL
+ARG OPENEB_APT_URL
+ADD --chmod=644 ${OPENEB_KEY_URL} /etc/apt/keyrings/prophesee.asc
+RUN echo "deb [signed-by=/etc/apt/keyrings/prophesee.asc] ${OPENEB_APT_URL:?} noble main" \
       > /etc/apt/sources.list.d/openeb.list \
  && apt-get update \
  && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends metavision-openeb python3-numpy \

@@ -7,6 +7,7 @@ services:
       context: ..
       dockerfile: docker/Dockerfile
       target: ${IMAGE_TARGET:-slim}
+      args: [OPENEB_KEY_URL, OPENEB_APT_URL]
     init: true
     restart: unless-stopped
     depends_on: [mosquitto]
