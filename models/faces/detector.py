@@ -8,6 +8,7 @@ import numpy as np
 
 from evlive.drivers.packets import Image
 
+from ..motion import Remap
 from ..network import CPU_PROVIDER, SHIPPED_WEIGHTS, Network
 from .contracts import DetectorContract
 from .crops import crop_into
@@ -22,6 +23,11 @@ _SAME_FACE_IOU = 0.35
 class Detection:
     score: float
     box: Box
+
+    def moved(self, remap: Remap) -> "Detection":
+        left, top, width, height = self.box
+        ((x, y),) = remap.points([(left + width / 2, top + height / 2)]).tolist()
+        return Detection(self.score, (x - width / 2, y - height / 2, width, height))
 
 
 class Detector:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from concurrent.futures import Executor
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -16,7 +15,7 @@ from ..slow_job import SlowJob
 from .detector import Detection, Detector
 from .landmarks import Landmarker
 from .settings import FaceSettings
-from .tracker import Tracker, move_box
+from .tracker import Tracker
 
 _DETECTOR_PERIOD_S = 0.1
 _DETECTOR_DELAY_S = 0.025
@@ -52,7 +51,7 @@ class FaceStage:
     def detect(self, window: Window, planes: Image, wait: bool) -> None:
         if (detections := self.job.collect(window, wait)) is not None:
             for remap in self._moves_since_start:
-                detections = [replace(found, box=move_box(found.box, remap)) for found in detections]
+                detections = [detection.moved(remap) for detection in detections]
             self.tracker.propose(detections)
         if self.job.is_due(window):
             min_size_px = self.tracker.settings.min_size_px or self._default_min_size_px

@@ -29,6 +29,7 @@ class Track:
         self.doubt_s = 0.0
         """For how long things have moved in the box without showing a face."""
         self.activity_hz = 0.0
+        self.events_seen = 0
         self._place(points)
 
     @property
@@ -50,7 +51,9 @@ class Track:
 
     def watch(self, events: Events, dt_s: float) -> None:
         """Update the events per pixel and second in the box."""
-        rate_hz = _count_inside(events, *self.box) / (self.box[2] * self.box[3] * dt_s)
+        count = _count_inside(events, *self.box)
+        self.events_seen += count
+        rate_hz = count / (self.box[2] * self.box[3] * dt_s)
         self.activity_hz += (rate_hz - self.activity_hz) * -math.expm1(-dt_s / _ACTIVITY_MEMORY_S)
 
     def move(self, remap: Remap) -> None:

@@ -15,8 +15,10 @@ from .settings import FaceSettings
 from .track import Track
 
 _SEEN_SCORE = 0.35
+_CERTAIN_SCORE = 0.995
 _PROBATION_US = 30_000
 _MAX_PROBATION_US = 300_000
+_MIN_EVENTS_SEEN = 10
 _MAX_DOUBT_S = 0.25
 _QUIET_HZ = 0.25
 """Fewer events per pixel and second than this, on top of noise, mean that a face holds still."""
@@ -42,15 +44,15 @@ class Tracker:
         self._landmarker, self._ids = landmarker, ids
         self._tracks: list[Track] = []
         self._lost: list[Track] = []
-        self._untried: list[Box] = []
+        self._untried: list[Detection] = []
 
     def propose(self, detections: list[Detection]) -> None:
-        self._untried = [detection.box for detection in detections[: 2 * self.settings.max_faces]]
+        self._untried = detections[: 2 * self.settings.max_faces]
 
     def move(self, remap: Remap) -> None:
         for track in self._tracks + self._lost:
             track.move(remap)
-        self._untried = [move_box(box, remap) for box in self._untried]
+        self._untried = [detection.moved(remap) for detection in self._untried]
 
     def update(self, window: Window, view: View, planes: Image, noise_hz: float) -> None:
         """Measure every track. `noise_hz` is the noise that is left in the view's events."""
@@ -78,13 +80,15 @@ class Tracker:
 
     def _try_detections(self, window: Window, planes: Image) -> None:
         seen = [track.box for track in self._tracks if track.measured_us == window.end_us]
-        self._untried = [box for box in self._untried if not any(_overlap(box, other) for other in seen)]
+        self._untried = [
+            found for found in self._untried if not any(_overlap(found.box, box) for box in seen)
+        ]
         count = min(
             math.ceil(_TRIALS_PER_S * window.duration_s - 0.01), self.settings.max_faces - len(self._tracks)
         )
         trials, self._untried = self._untried[: max(0, count)], self._untried[max(0, count) :]
         # A second look, from where the first one puts the face, is far more exact.
-        first_look = self._landmarker(planes, trials)
+        first_look = self._landmarker(planes, [detection.box for detection in trials])
         boxes = [box_of(points) for points, score in first_look if score >= _SEEN_SCORE / 2]
         for points, score in self._landmarker(planes, boxes):
             if score >= _SEEN_SCORE:
@@ -97,6 +101,8 @@ class Tracker:
         for track in sorted(
             self._tracks, key=lambda track: (track.measured_us < now_us, track.doubt_s > 0.1, track.born_us)
         ):
+            if any(_is_feature_of(track, other, now_us) for other in self._tracks):
+                continue
             rival = next((other for other in kept if _overlap(track.box, other.box)), None)
             if rival is None and self._is_alive(track, now_us, canvas):
                 kept.append(track)
@@ -105,13 +111,17 @@ class Tracker:
             elif track.id is not None:
                 self._lost.append(track)
         for track in kept:
-            if (
-                track.id is None
-                and now_us - track.born_us >= _PROBATION_US
-                and track.score >= self.settings.min_score
-            ):
+            if track.id is None and self._has_proved_itself(track, now_us):
                 track.id = self._identify(track)
         self._tracks = sorted(kept, key=lambda track: track.born_us)
+
+    def _has_proved_itself(self, track: Track, now_us: int) -> bool:
+        """Old trails on the surface can look like a face, but they send no new events."""
+        return (
+            now_us - track.born_us >= _PROBATION_US
+            and track.score >= self.settings.min_score
+            and track.events_seen >= _MIN_EVENTS_SEEN
+        )
 
     def _is_alive(self, track: Track, now_us: int, canvas: Box) -> bool:
         if share_inside(track.box, canvas) < _MIN_SHARE_IN_VIEW or track.size_px < _MIN_SIZE_PX:
@@ -134,10 +144,10 @@ class Tracker:
         return nearest.id
 
 
-def move_box(box: Box, remap: Remap) -> Box:
-    left, top, width, height = box
-    ((x, y),) = remap.points([(left + width / 2, top + height / 2)]).tolist()
-    return x - width / 2, y - height / 2, width, height
+def _is_feature_of(part: Track, face: Track, now_us: int) -> bool:
+    """An eye or an ear can pass for a small face. A true one in front of a large one is seen more surely."""
+    inside = 2 * part.size_px < face.size_px and share_inside(part.box, face.box) > 0.8
+    return inside and face.id is not None and face.measured_us == now_us and part.score < _CERTAIN_SCORE
 
 
 def _overlap(a: Box, b: Box) -> bool:
