@@ -43,7 +43,12 @@ class Features:
 
 
 def random_portrait(rng: np.random.Generator, face_px: int = 112) -> Portrait:
-    features = Features(
+    features = random_features(rng)
+    return draw_portrait(features, face_px, eyes_open=rng.uniform(0.7, 1.1) if rng.random() < 0.9 else 0.0)
+
+
+def random_features(rng: np.random.Generator) -> Features:
+    return Features(
         skin=rng.uniform(0.25, 0.85),
         hair=rng.uniform(0.03, 0.2) if rng.random() < 0.75 else rng.uniform(0.2, 0.7),
         half_width=rng.uniform(0.34, 0.41),
@@ -60,7 +65,6 @@ def random_portrait(rng: np.random.Generator, face_px: int = 112) -> Portrait:
         turn=rng.uniform(-0.09, 0.09),
         light_x=rng.uniform(-0.7, 0.7),
     )
-    return draw_portrait(features, face_px, eyes_open=rng.uniform(0.7, 1.1) if rng.random() < 0.9 else 0.0)
 
 
 def draw_portrait(features: Features, face_px: int, eyes_open: float = 1.0) -> Portrait:

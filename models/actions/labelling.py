@@ -25,22 +25,21 @@ class SteadyLabel:
         # With no evidence every label is as likely, so one early decision does not settle it.
         self._scores = np.full(len(labels), 1 / len(labels))
         self._t_us: int | None = None
+        self._label = IDLE
 
     def update(self, probabilities: Floats, t_us: int) -> None:
         kept = 0.5 if self._t_us is None else math.exp((self._t_us - t_us) / 1e6 / _MEMORY_S)
         self._scores, self._t_us = kept * self._scores + (1 - kept) * probabilities, t_us
-        label = self._choose()
+        self._label = label = self._choose()
         self.action = Action(label, self._score(label), t_us) if label in self._labels else None
 
     def _choose(self) -> str:
         best = self._labels[self._scores.argmax()]
         if self._score(best) >= self._min_score:
             return best
-        if self.action is None:
-            return IDLE
         # An action is unclear as it begins, and should not pass through `other` on its way from `idle`.
-        share = _KEEP_SHARE if self.action.label != IDLE else _KEEP_SHARE / 10
-        return self.action.label if self._score(self.action.label) >= share * self._min_score else OTHER
+        share = _KEEP_SHARE if self._label != IDLE else _KEEP_SHARE / 10
+        return self._label if self._score(self._label) >= share * self._min_score else OTHER
 
     def _score(self, label: str) -> float:
-        return float(self._scores[self._labels.index(label)])
+        return float(self._scores[self._labels.index(label)]) if label in self._labels else 0.0

@@ -28,7 +28,7 @@ EXAMPLE_DTYPE = np.dtype(
 )
 Examples: TypeAlias = NDArray[Any]
 
-_BARELY_BEGUN, _RECOGNISABLE = 0.01, 0.25
+_BARELY_BEGUN, _RECOGNISABLE = 0.12, 0.25
 
 
 def example(
@@ -61,7 +61,8 @@ def random_spans(effort: Floats, count: int, rng: np.random.Generator) -> Iterat
     Some hold only the action's start or end, so that the network learns to be unsure of those.
     """
     share = coverage(effort)
-    weights = np.where(share < _BARELY_BEGUN, 0.05, (share > _RECOGNISABLE) * share**1.5) + 1e-9
+    undisturbed = np.convolve(effort == 0, np.ones(SPAN_FRAMES))[: len(effort)] == 0
+    weights = np.where(share < _BARELY_BEGUN, 0.12 * undisturbed, (share > _RECOGNISABLE) * share**1.5) + 1e-9
     weights[: FEWEST_FRAMES - 1] = 0
     done = weights.cumsum()
     for last in np.searchsorted(done, (np.arange(count) + rng.uniform(0.01, 1, count)) / count * done[-1]):

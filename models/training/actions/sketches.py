@@ -24,6 +24,7 @@ def sketch(shot: Shot, clutter: Image, rng: np.random.Generator) -> tuple[Image,
     """
     images = log_images(shot)
     before, after = rng.integers(-8, _MOST_STILL_FRAMES, 2).clip(0)
+    before *= shot.effort[0] > 0
     effort = np.pad(frame_effort(shot), (before, after), constant_values=1e-9)
     change = np.pad(own_changes(images, rng.uniform(0.02, 0.1)), ((before, after), (0, 0), (0, 0)))
     steps = (STEPS_PER_FRAME * (np.arange(len(effort)) - before) + 1).clip(0, len(images) - 1)
@@ -33,9 +34,9 @@ def sketch(shot: Shot, clutter: Image, rng: np.random.Generator) -> tuple[Image,
     if shot.joints_px is not None and harm > 0.25:
         # Shake also shows the outline of a body that is at rest.
         outline = _outlines(images[steps], np.log(shot.scene(0.0)[0].image + np.float32(0.03)))
-        activity = np.maximum(activity, outline * np.float32(rng.uniform(0, 0.35) * harm))
+        activity = np.maximum(activity, outline * np.float32(rng.uniform(0, 0.5) * harm))
     activity *= _patchiness(len(activity), harm, rng)
-    activity = _blurred(activity, 0.35 + 0.8 * harm * rng.uniform(0.3, 1))
+    activity = _blurred(activity, 0.35 + 0.6 * harm * rng.uniform(0.3, 1))
     activity = np.maximum(activity, _part_of(clutter, len(activity), rng) * np.float32(rng.uniform(0.5, 1.3)))
     joints = np.full((len(steps), 20, 2), np.nan) if shot.joints_px is None else shot.joints_px[steps] + 0.5
     return activity, effort, joints

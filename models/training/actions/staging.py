@@ -1,6 +1,7 @@
 """Sets a take in a scene: a body, a viewpoint and a background. Also scenes with no action in them."""
 
 import csv
+import math
 import zipfile
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -15,7 +16,7 @@ from evlive.drivers.packets import Floats, Image
 from evlive.drivers.simulator import Layer, Scene, placement
 from evlive.drivers.simulator.body import HIPS, Body, Physique, random_physique
 from evlive.drivers.simulator.body_moves import turned
-from evlive.drivers.simulator.portrait import random_portrait
+from evlive.drivers.simulator.portrait import draw_portrait, random_features
 
 from .skeletons import TAKE_HZ, Take, joints_at
 from .variations import travels
@@ -26,6 +27,7 @@ Look: TypeAlias = Literal["distinct", "any", "silhouette"]
 _DISTINCT_CONTRAST = np.log(2)
 _LONGEST_ACTION_S = 3.0
 _STATURE_M = 1.72
+_MELT_STEPS = 14
 _PHOTOS = {
     "places": ("backgrounds.zip", "backgrounds.csv", {"scenes15"}),
     "things": ("backgrounds.zip", "backgrounds.csv", {"imagenet", "sign_digits"}),
@@ -41,7 +43,10 @@ class Shot:
     label: str
     kind: str
     effort: Floats
-    """How much of the action happens in each step of `TAKE_HZ`; it sets the shot's length."""
+    """How much of the action happens in each step of `TAKE_HZ`; it sets the shot's length.
+
+    It is exactly zero only while another action is under way, or the person is out of view.
+    """
     joints_px: Floats | None = None
     """[steps, 20, 2] in the camera at rest."""
 
@@ -83,7 +88,9 @@ def backdrop(photos: Photos, rng: np.random.Generator, width: int, height: int) 
     return Layer(image.astype(np.float32), nearness=rng.uniform(0.3, 0.8))
 
 
-def stage(take: Take, behind: Layer, rng: np.random.Generator, look: Look = "distinct") -> Shot:
+def stage(
+    take: Take, behind: Layer, rng: np.random.Generator, look: Look = "distinct", after: Take | None = None
+) -> Shot:
     """Someone performs the busiest seconds of the take, seen from a random side and distance."""
     height, width = behind.image.shape
     crossing = travels(take)
@@ -92,6 +99,9 @@ def stage(take: Take, behind: Layer, rng: np.random.Generator, look: Look = "dis
     distance_m, pitch = rng.uniform(3, 6) + 4 * crossing, np.radians(rng.uniform(-5, 20))
 
     joints, effort = _busiest_part(take.joints, rng)
+    if after:
+        joints = _joined(_busiest_part(after.joints, rng)[0], joints)
+        effort = np.pad(effort, (len(joints) - len(effort), 0), constant_values=0)
     joints = turned(joints - np.average(joints[:, HIPS], 0, effort + 1e-9) * (1, 0, 1), yaw) - (0, 1.0, 0)
     cos, sin = np.cos(pitch), np.sin(pitch)
     joints = joints @ np.array([[1, 0, 0], [0, cos, -sin], [0, sin, cos]])
@@ -134,14 +144,13 @@ def empty(behind: Layer, duration_s: float) -> Shot:
 def distraction(behind: Layer, things: Photos, faces: Photos, rng: np.random.Generator) -> Shot:
     """Movement that is no one's action: a close-up face, things that drift and swing, or a moving view."""
     height, width = behind.image.shape
-    kind = rng.choice(["face", "face", "things", "view"])
+    kind = rng.choice(["face", "talk", "talk", "things", "view"])
+    if kind == "talk":
+        talker = _talker((width, height), rng)
+        return Shot(lambda t_s: [behind, talker(t_s)], "other", kind, np.ones(3 * TAKE_HZ))
     if kind == "face":
         side = round(height * rng.uniform(0.5, 1.6))
-        if rng.random() < 0.8:
-            pictures = [(faces.pick(rng, side, side), _oval(side, side))]
-        else:
-            portrait = random_portrait(rng, side // 2)
-            pictures = [(portrait.image, portrait.alpha)]
+        pictures = [(faces.pick(rng, side, side), _oval(side, side))]
     elif kind == "things":
         sizes = (height * np.exp(rng.uniform(-2.5, -0.5, (rng.integers(1, 5), 2)))).astype(int)
         pictures = [(things.pick(rng, *size), _oval(*size)) for size in sizes.tolist()]
@@ -149,6 +158,24 @@ def distraction(behind: Layer, things: Photos, faces: Photos, rng: np.random.Gen
         pictures = [(things.pick(rng, 2 * width, 2 * height), _oval(2 * width, 2 * height))]
     movers = [_mover(image, alpha, (width, height), rng) for image, alpha in pictures]
     return Shot(lambda t_s: [behind, *(at(t_s) for at in movers)], "other", kind, np.ones(3 * TAKE_HZ))
+
+
+def _talker(size: tuple[int, int], rng: np.random.Generator) -> Callable[[float], Layer]:
+    """A face that blinks and talks, and whose head may keep quite still."""
+    features, face_px = random_features(rng), round(size[1] * rng.uniform(0.3, 1.0))
+    speaking = replace(features, mouth_y=features.mouth_y + rng.uniform(0.01, 0.06), smile=rng.random())
+    rest, talk = draw_portrait(features, face_px), draw_portrait(speaking, face_px).image
+    blink = draw_portrait(replace(features, eye_y=features.eye_y + 0.01), face_px, eyes_open=0.0).image
+    head = _mover(rest.image, rest.alpha, size, rng)
+    pace, talk_rad_s, (first_s, period_s) = rng.random() ** 3, rng.uniform(-8, 20), rng.uniform(0.4, 2, 2)
+
+    def at(t_s: float) -> Layer:
+        shut = max(0.0, 1 - abs((t_s + first_s) % period_s - 0.15) / 0.15)
+        open_wide = max(0.0, math.sin(max(0.0, talk_rad_s) * t_s))
+        image = rest.image + shut * (blink - rest.image) + open_wide * (talk - rest.image)
+        return replace(head(pace * t_s), image=image.astype(np.float32))
+
+    return at
 
 
 def _mover(
@@ -186,6 +213,15 @@ def _busiest_part(joints: Floats, rng: np.random.Generator) -> tuple[Floats, Flo
     )
     joints = joints_at(joints, np.arange(start_s, max(end_s, start_s + 2.2), 1 / TAKE_HZ))
     return joints, _effort(joints)
+
+
+def _joined(first: Floats, second: Floats) -> Floats:
+    """A second from the middle of one movement, which then melts into another."""
+    first = first[len(first) // 2 - TAKE_HZ + 6 :][: TAKE_HZ + _MELT_STEPS]
+    first = first + (second[0, HIPS] - first[TAKE_HZ, HIPS]) * (1, 0, 1)
+    share = np.linspace(0, 1, _MELT_STEPS)[:, None, None]
+    melting = (1 - share) * first[TAKE_HZ:] + share * second[:_MELT_STEPS]
+    return np.concatenate([first[:TAKE_HZ], melting, second[_MELT_STEPS:]])
 
 
 def _effort(joints: Floats) -> Floats:

@@ -31,18 +31,23 @@ class Studio:
         behind = backdrop(self.places, rng, width, height)
         if label == IDLE and rng.random() < 0.6:
             return empty(behind, 3.0)
-        if label == OTHER and rng.random() < 0.25:
+        if label == OTHER and rng.random() < 0.28:
             return distraction(behind, self._things, self._faces, rng)
-        if label == IDLE:
-            take = held(self.takes[rng.integers(len(self.takes))], rng)
-        elif label in MOVES and rng.random() < 0.3:
-            take = varied(written(label, rng), rng)
-        else:
-            kinds = list(self._kinds[label].values())
-            takes = kinds[rng.integers(len(kinds))]
-            take = varied(takes[rng.integers(len(takes))], rng)
+        take = self._training_take(label, rng)
+        after = None
+        if label != IDLE and rng.random() < 0.15:
+            after = self._training_take(LABELS[rng.integers(1, len(LABELS))], rng)
         chance = 0.65 if take.kind.startswith("written") else 0.3
-        return stage(travelling(take, rng, chance), behind, rng, _LOOKS[rng.integers(len(_LOOKS))])
+        return stage(travelling(take, rng, chance), behind, rng, _LOOKS[rng.integers(len(_LOOKS))], after)
+
+    def _training_take(self, label: str, rng: np.random.Generator) -> Take:
+        if label == IDLE:
+            return held(self.takes[rng.integers(len(self.takes))], rng)
+        if label in MOVES and rng.random() < 0.3:
+            return varied(written(label, rng), rng)
+        kinds = list(self._kinds[label].values())
+        takes = kinds[rng.integers(len(kinds))]
+        return varied(takes[rng.integers(len(takes))], rng)
 
     def exam_takes(self, per_class: int) -> list[Take]:
         """Up to so many different takes of each class, always the same ones. Idle people hold a pose."""
