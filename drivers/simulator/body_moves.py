@@ -51,7 +51,7 @@ def skeleton(angles: Floats, heading_rad: float = 0.0) -> Floats:
 def turned(joints: Floats, angle_rad: float) -> Floats:
     """Turn points about the vertical axis. A quarter turn makes one who faced the camera face right."""
     cos, sin = math.cos(angle_rad), math.sin(angle_rad)
-    return joints @ np.array([[cos, 0, sin], [0, 1, 0], [-sin, 0, cos]])
+    return np.asarray(joints @ [[cos, 0, sin], [0, 1, 0], [-sin, 0, cos]])
 
 
 @dataclass(frozen=True, slots=True)

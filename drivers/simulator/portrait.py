@@ -110,8 +110,8 @@ class _Easel:
 
     def __init__(self, face_px: int) -> None:
         self._pixel = 1 / face_px
-        self.x: Floats = np.arange(_LEFT, _RIGHT, self._pixel, np.float32)[None, :]
-        self.y: Floats = np.arange(_TOP, _BOTTOM, self._pixel, np.float32)[:, None]
+        self.x: Floats = np.arange(_LEFT, _RIGHT, self._pixel, dtype=np.float32)[None, :]
+        self.y: Floats = np.arange(_TOP, _BOTTOM, self._pixel, dtype=np.float32)[:, None]
         self.image = np.zeros((self.y.size, self.x.size), np.float32)
 
     def edge(self, inside: Floats, softness: float = 0.0) -> Floats:

@@ -76,7 +76,7 @@ def _find_subject(activity: Floats) -> tuple[Floats, float, float]:
     travel = abs(speed) * np.sqrt(12 * variance) / max(bottom - top, _SMALLEST_CROP_CELLS)
     glide = speed * np.clip(3 * (travel - 0.5), 0, 1) * time
     glided = (np.arange(columns) - glide[:, None] + columns).round().astype(int).clip(0, 3 * columns)
-    left, right = np.subtract(_extent(np.bincount(glided.ravel(), across.ravel())), columns)
+    left, right = np.subtract(_extent(np.bincount(glided.ravel(), across.ravel()).astype(float)), columns)
 
     size = float(
         np.clip(_CROP_MARGIN * max(right - left, bottom - top), _SMALLEST_CROP_CELLS, max(rows, columns))

@@ -130,7 +130,7 @@ class FrameHistory:
             sources = cv2.perspectiveTransform(centers, to_old)
 
             def carried(planes: Image) -> Image:
-                return np.array([cv2.remap(plane, sources, None, cv2.INTER_LINEAR) for plane in planes])  # type: ignore[call-overload]
+                return np.array([cv2.remap(plane, sources, None, cv2.INTER_LINEAR) for plane in planes])
 
             self._past = carried(self._past)
             self.frames = deque((Frame(carried(frame.planes)) for frame in self.frames), self.frames.maxlen)

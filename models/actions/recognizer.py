@@ -35,8 +35,8 @@ class ActionContract(Contract):
         "the channels are the frame before, the keyframe, the frame after and the keyframe's age"
     )
     labels: tuple[str, ...] = Field(min_length=2)
-    keyframes: int = Field(8, ge=1, le=64)
-    side: int = Field(48, ge=8, le=512)
+    keyframes: int = Field(default=8, ge=1, le=64)
+    side: int = Field(default=48, ge=8, le=512)
     size: str = "small"
     """Which network this is, for fine-tuning."""
     mirror_alike: bool = True

@@ -67,7 +67,7 @@ class _Spatial(nn.Sequential):
 
     def forward(self, tokens: Tensor) -> Tensor:
         frames: Tensor = super().forward(tokens.flatten(0, 1).permute(0, 3, 1, 2))  # type: ignore[no-untyped-call]
-        return frames.permute(0, 2, 3, 1).unflatten(0, (-1, tokens.shape[1]))
+        return frames.permute(0, 2, 3, 1).view(-1, tokens.shape[1], *frames.shape[2:], frames.shape[1])
 
 
 class _Temporal(nn.Sequential):
@@ -75,7 +75,7 @@ class _Temporal(nn.Sequential):
 
     def forward(self, tokens: Tensor) -> Tensor:
         image: Tensor = super().forward(tokens.flatten(2, 3).permute(0, 3, 1, 2))  # type: ignore[no-untyped-call]
-        return image.permute(0, 2, 3, 1).unflatten(2, tokens.shape[2:4])
+        return image.permute(0, 2, 3, 1).view(-1, *tokens.shape[1:])
 
 
 class _Patches(nn.Module):
@@ -90,7 +90,7 @@ class _Patches(nn.Module):
 
     def forward(self, tokens: Tensor) -> Tensor:
         if self.frames > 1:
-            tokens = tokens.unflatten(1, (-1, self.frames)).permute(0, 1, 3, 4, 2, 5).flatten(4)
+            tokens = torch.unflatten(tokens, 1, (-1, self.frames)).permute(0, 1, 3, 4, 2, 5).flatten(4)
         merged: Tensor = self.project(tokens)
         return merged
 

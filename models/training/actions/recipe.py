@@ -128,7 +128,7 @@ def _clutter(films: Sequence[Path], foreground: Foreground) -> list[Image]:
     return [*found, np.zeros((1, *SKETCH_SIZE[::-1]), np.float32)]
 
 
-def _sketched(studio: Studio, count: int, clutter: Sequence[Image], sampler: Sampler) -> Iterator[Examples]:
+def _sketched(studio: Studio, count: int, clutter: list[Image], sampler: Sampler) -> Iterator[Examples]:
     for index in range(count):
         rng = np.random.default_rng([3, index])
         shot = studio.training_shot(rng, *SKETCH_SIZE)

@@ -79,7 +79,7 @@ class Photos:
     def pick(self, rng: np.random.Generator, width: int, height: int) -> Image:
         encoded = np.frombuffer(self._archive.read(self._names[rng.integers(len(self._names))]), np.uint8)
         photo = np.asarray(cv2.imdecode(encoded, cv2.IMREAD_GRAYSCALE))[:, :: rng.choice([-1, 1])]
-        return cv2.resize(photo, (width, height), interpolation=cv2.INTER_AREA).astype(np.float32) / 255
+        return (cv2.resize(photo, (width, height), interpolation=cv2.INTER_AREA) / 255).astype(np.float32)
 
 
 def backdrop(photos: Photos, rng: np.random.Generator, width: int, height: int) -> Layer:

@@ -91,7 +91,7 @@ def _wander(rng: np.random.Generator, frames: int, columns: int) -> Floats:
 def _repeated(joints: Floats, rng: np.random.Generator) -> Floats:
     """Loop the busy middle of a take between its two most similar moments."""
     shape = (joints - joints[:, [HIPS]] * (1, 0, 1)).reshape(len(joints), -1)
-    velocity = np.gradient(shape, axis=0)
+    velocity = np.asarray(np.gradient(shape, axis=0))
     done = (velocity**2).sum(axis=1).cumsum()
     state = np.hstack([shape, 3 * velocity])
     gaps = np.add.outer(*[(state**2).sum(axis=1)] * 2) - 2 * state @ state.T

@@ -1,0 +1,41 @@
+"""What action recognition costs, on the demo while its camera shakes."""
+
+import time
+
+import numpy as np
+
+from evlive.drivers.simulator.demo import SHAKES_S, open_demo
+from evlive.drivers.windows import cut_windows
+from evlive.models.actions import ActionRecognizer, ActionSettings
+from evlive.models.frontend import FrontEnd
+from tests.bench.timing import Row
+
+RATE_HZ = 240
+
+
+def rows():
+    start_s, end_s = SHAKES_S[0]
+    demo = open_demo(end_s)
+    front_end = FrontEnd(demo.sensor)
+    recognizer = ActionRecognizer(front_end.camera.width, front_end.camera.height, ActionSettings())
+    recognizer.warm_up()
+    observing, deciding = [], []
+    for window in cut_windows(demo, RATE_HZ):
+        view = front_end.step(window)
+        observing.append(cpu_seconds(recognizer.observe, window, view))
+        if window.index % round(recognizer.period_s * RATE_HZ) == 0 and (job := recognizer.job()):
+            deciding.append(cpu_seconds(job))
+    observe_s = np.mean(observing[round(start_s * RATE_HZ) :])
+    decide_s = np.median(deciding)
+    share = observe_s * RATE_HZ + decide_s / recognizer.period_s
+    return [
+        Row("Actions: gathering frames, 480x360, shaking, 240 Hz", 1e3 * observe_s, "ms a window"),
+        Row("Actions: one decision, on the worker", 1e3 * decide_s, "ms"),
+        Row("Actions: both, at five decisions a second", 100 * share, "% of a core", target="under 25%"),
+    ]
+
+
+def cpu_seconds(work, *arguments):
+    start = time.thread_time()
+    work(*arguments)
+    return time.thread_time() - start
