@@ -16,12 +16,12 @@ _FIT = np.linalg.pinv(HEAD_MM - HEAD_MM.mean(axis=0))
 def head_pose(landmarks: Floats) -> Pose:
     """The turn that best maps a typical head onto the landmarks, as seen from far away.
 
-    Noses differ, so each person has a pitch offset of a few degrees.
+    The head pitches, then yaws, then rolls. Noses differ, so each person has a pitch offset of a few degrees.
     """
     # Where the head's own right, down and backward axes point in the image.
     (right_x, right_y), (down_x, down_y), (back_x, back_y) = (_FIT @ landmarks).tolist()
     roll = math.atan2(right_y, right_x)
     cos, sin = math.cos(roll), math.sin(roll)
-    yaw = math.atan2(-(cos * back_x + sin * back_y), math.hypot(right_x, right_y))
-    pitch = math.atan2((cos * back_y - sin * back_x) * math.cos(yaw), cos * down_y - sin * down_x)
+    pitch = math.atan2(cos * back_y - sin * back_x, cos * down_y - sin * down_x)
+    yaw = math.atan2(-(cos * back_x + sin * back_y), math.hypot(right_x, right_y) * abs(math.cos(pitch)))
     return Pose(*(round(math.degrees(angle), 1) for angle in (yaw, pitch, roll)))

@@ -6,6 +6,7 @@ import numpy as np
 
 from evlive.drivers.compiled import kernel
 from evlive.drivers.packets import Events, Floats
+from evlive.drivers.windows import Window
 
 from ..motion import Remap
 from ..results import Face
@@ -36,18 +37,26 @@ class Track:
     def size_px(self) -> float:
         return max(self.box[2:])
 
-    def measure(self, points: Floats, t_us: int, smoothing: bool) -> None:
-        """A low-pass filter whose cut-off rises with the shift, so that it steadies without trailing."""
+    def measure(self, points: Floats, score: float, window: Window, smoothing: bool) -> None:
+        """Smoothing is a low-pass filter whose cut-off rises with the shift, so it steadies without trailing."""
         if smoothing:
             change = points - self.points
             squared_shift = float(np.vdot(change, change)) / (len(change) * self.size_px**2)
             cutoff_hz = _STILL_CUTOFF_HZ + _CUTOFF_HZ_PER_SQUARED_SHIFT * squared_shift
-            points = points - math.exp(-2 * math.pi * cutoff_hz * (t_us - self.measured_us) / 1e6) * change
+            points = points - math.exp(-2 * math.pi * cutoff_hz * window.duration_s) * change
         self._place(points)
-        self.measured_us = t_us
+        self.measured_us = window.end_us
+        self._weigh(score, window.duration_s)
+        self.doubt_s = max(0.0, self.doubt_s - window.duration_s)
 
-    def weigh(self, score: float, dt_s: float) -> None:
-        self.score += (score - self.score) * -math.expm1(-dt_s / _SCORE_MEMORY_S)
+    def miss(self, score: float, dt_s: float) -> None:
+        """Things moved in the box, and no face showed."""
+        self._weigh(score, dt_s)
+        self.doubt_s += dt_s
+
+    def rest(self, dt_s: float) -> None:
+        """Nothing moved in the box, so the face is where it was."""
+        self.doubt_s = max(0.0, self.doubt_s - dt_s / 4)
 
     def watch(self, events: Events, dt_s: float) -> None:
         """Update the events per pixel and second in the box."""
@@ -67,6 +76,9 @@ class Track:
         return Face(
             face_id, round(self.score, 4), self.measured_us, (left, top, width, height), landmarks, pose
         )
+
+    def _weigh(self, score: float, dt_s: float) -> None:
+        self.score += (score - self.score) * -math.expm1(-dt_s / _SCORE_MEMORY_S)
 
     def _place(self, points: Floats) -> None:
         self.points = points

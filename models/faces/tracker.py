@@ -14,8 +14,8 @@ from .landmarks import Landmarker
 from .settings import FaceSettings
 from .track import Track
 
-_SEEN_SCORE = 0.35
-_CERTAIN_SCORE = 0.995
+_SEEN_SCORE = 0.4
+_CERTAIN_SCORE = 0.99
 _PROBATION_US = 30_000
 _MAX_PROBATION_US = 300_000
 _MIN_EVENTS_SEEN = 10
@@ -59,23 +59,21 @@ class Tracker:
         measured = self._landmarker(planes, [track.box for track in self._tracks])
         for track, (points, score) in zip(self._tracks, measured, strict=True):
             track.watch(view.events, window.duration_s)
-            stirring = track.activity_hz > _QUIET_HZ + 1.5 * noise_hz
-            if score >= _SEEN_SCORE:
-                track.measure(points, window.end_us, self.settings.smoothing)
-            if score >= _SEEN_SCORE or not self._may_hold(track) or stirring:
-                track.weigh(score, window.duration_s)
-                track.doubt_s = max(
-                    0.0, track.doubt_s + window.duration_s * (1 if score < _SEEN_SCORE else -1)
-                )
+            resting = self._is_established(track) and track.activity_hz <= _QUIET_HZ + 1.5 * noise_hz
+            # What is left of a fading face would lead its track astray.
+            if score >= (_CERTAIN_SCORE if resting else _SEEN_SCORE):
+                track.measure(points, score, window, self.settings.smoothing)
+            elif resting:
+                track.rest(window.duration_s)
             else:
-                track.doubt_s = max(0.0, track.doubt_s - window.duration_s / 4)
+                track.miss(score, window.duration_s)
         self._try_detections(window, planes)
         self._review(window.end_us, (0, 0, planes.shape[2], planes.shape[1]))
 
     def faces(self, to_sensor: Remap) -> tuple[Face, ...]:
         return tuple(track.as_face(track.id, to_sensor) for track in self._tracks if track.id is not None)
 
-    def _may_hold(self, track: Track) -> bool:
+    def _is_established(self, track: Track) -> bool:
         return track.id is not None and track.measured_us - track.born_us >= _ESTABLISHED_US
 
     def _try_detections(self, window: Window, planes: Image) -> None:
