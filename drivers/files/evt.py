@@ -25,6 +25,7 @@ def _by_type(values: dict[int, int], dtype: type = np.int64) -> Words:
 
 
 TIME_HIGH = 0x8
+_BLOCK_WORDS = 1024  # what comes of them stays in the first-level cache
 _ONE = np.uint64(1)
 _signed = cast(Callable[[Any], int], np.int64)
 
@@ -70,7 +71,6 @@ EVT2_PERIOD_US = 1 << 34
 _EVT2_WRAP_FALL_US = EVT2_PERIOD_US - 60_000_000
 _EVT2_HIGH_BITS = (1 << 28) - 1
 _EVT2_FIRST_TIME_WORD = -(1 << 31)  # as signed numbers, time words are the lowest of all
-_EVT2_BLOCK_WORDS = 1024
 
 
 @kernel
@@ -126,10 +126,10 @@ def _unpack_evt2(pixels: Words, times: Words, period_start_us: int, out: Integer
 @kernel
 def _decode_evt2(words: Words, state: Integers, out: Integers) -> tuple[int, int]:
     """In three passes over a block, of which only the pairing does not vectorise."""
-    pixels, times = np.empty(_EVT2_BLOCK_WORDS, np.int32), np.empty(_EVT2_BLOCK_WORDS, np.int32)
+    pixels, times = np.empty(_BLOCK_WORDS, np.int32), np.empty(_BLOCK_WORDS, np.int32)
     count = done = 0
     while done < len(words):
-        block = words[done : done + _EVT2_BLOCK_WORDS]
+        block = words[done : done + _BLOCK_WORDS]
         period_start_us = state[_HIGH_US] & -EVT2_PERIOD_US
         time_word = _EVT2_FIRST_TIME_WORD + (state[_HIGH_US] >> 6 & _EVT2_HIGH_BITS)
         paired, read, time_word = _pair_evt2(block[: _count_defined_evt2(block)], time_word, pixels, times)
@@ -197,33 +197,54 @@ def _count_evt3(words: Words) -> int:
 
 
 @kernel
-def _decode_evt3(words: Words, state: Integers, out: Integers) -> tuple[int, int]:
+def _list_evt3(words: Words, start: int, state: Integers, out: Integers) -> tuple[int, int]:
+    """List each event's high time and fields. `start` is the first word's index in its piece."""
     high_us, fields, end = state[_HIGH_US], state[_EVT3_FIELDS], np.uint64(0)
     for index in range(len(words)):
         word = _signed(words[index])
         word_type, value = word >> 12, word & 0xFFF
         fields = fields & _KEEPS[word_type] | value * _PLACE[word_type] & _SETS[word_type]
-        t_us = high_us + (fields >> _LOW_SHIFT & 0xFFF)
-        out[end], out[end + _ONE] = t_us, fields & ADDRESS_BITS
+        out[end], out[end + _ONE] = high_us, fields
         end += _STEP[word_type]
         bits = word & _BRANCH_BITS[word_type]
         if bits:
             if bits <= 0xFFF:
-                first = (
-                    fields >> _BASE_SHIFT & 0x7FFF | fields & _Y_BITS | (fields >> _BASE_SHIFT - 1 & 1) << 32
-                )
-                end = _write_vector(out, end, t_us, first, bits)
+                column, polarity = fields >> _BASE_SHIFT & 0x7FFF, fields >> _BASE_SHIFT - 1 & 1
+                first = column | fields & (_Y_BITS | _LOW_BITS) | polarity << 32
+                end = _write_vector(out, end, high_us, first, bits)
             elif word_type == TIME_HIGH:
                 previous_us = high_us
                 high_us = _unwrap(value << 12, high_us, _EVT3_PERIOD_US, _EVT3_PERIOD_US // 2)
                 fields &= -1 if high_us == previous_us else ~_LOW_BITS
             elif word_type == _EXPOSURE_Y:
                 fields |= _Y_BITS
-            elif _is_damage(word_type, index, state):
+            elif _is_damage(word_type, start + index, state):
                 return _signed(end) // 2, index
         fields += _ADDS[word_type]
     state[_HIGH_US], state[_EVT3_FIELDS] = high_us, fields
     return _signed(end) // 2, len(words)
+
+
+@kernel
+def _unpack_evt3(out: Integers) -> None:
+    for index in range(np.uint64(len(out) // 2)):
+        fields = out[index + index + _ONE]
+        out[index + index] += fields >> _LOW_SHIFT & 0xFFF
+        out[index + index + _ONE] = fields & ADDRESS_BITS
+
+
+@kernel
+def _decode_evt3(words: Words, state: Integers, out: Integers) -> tuple[int, int]:
+    """In two passes over a block. Words outnumber events, so what can wait is left to the second."""
+    count = done = 0
+    while done < len(words):
+        block = words[done : done + _BLOCK_WORDS]
+        listed, read = _list_evt3(block, done, state, out[2 * count :])
+        _unpack_evt3(out[2 * count : 2 * (count + listed)])
+        count, done = count + listed, done + read
+        if read < len(block):
+            break
+    return count, done
 
 
 @dataclass(frozen=True)

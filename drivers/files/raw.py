@@ -18,6 +18,10 @@ _SYSTEMS = {
 }
 _VERSIONS = {"2.0": "evt2", "2.1": "evt21", "3.0": "evt3"}
 
+# Once glibc has freed a block this large, it keeps the pages of decoded chunks for the next ones. Faulting
+# in new pages costs as much as decoding.
+np.empty(8 << 20, np.uint8)
+
 
 class RawRecording(Recording):
     _library_errors = (ValueError,)
