@@ -14,6 +14,7 @@ __all__ = ["FileSettings", "open_file"]
 _READERS = {
     rb"#!AER-DAT4\.0\r\n": "aedat4.Aedat4Recording",
     rb"#!AER-DAT2\.0": "aedat2.Aedat2Recording",
+    rb"(%[^\n]*\n)+([\d.]+[ ,;\t]+){3}": "text.TextRecording",  # an export that kept its source's header
     rb"% Data file containing": "dat.DatRecording",  # its header may repeat a RAW file's
     rb"(% [^\n]*\n)*% (evt \d|format (EVT|HISTO|DIFF|AER)|system_ID |plugin_name )": "raw.RawRecording",
     rb"(% [^\n]*\n)+[\0-\x7f]\x08": "dat.DatRecording",

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from ..inivation import imu_from_device
 from ..packets import Events, ImuSamples, make_events
+from .columns import count_leading
 from .recording import OFF_SENSOR, ClockUnwrapper, FormatError, Recording
 
 _CHIP_SIZES = {
@@ -23,6 +24,8 @@ _NOT_EVENT = 1 << 31 | 1 << 10
 _IMU = 1 << 31 | 3 << 10
 _IMU_CHANNELS = 7  # three of acceleration, temperature, three of rotation
 _IMU_SEARCH_BYTES = 1 << 24
+_LEAP_US = 60_000_000
+"""Any address is valid, so damage shows only in the times. A pause makes one leap, never two in a row."""
 
 # Counts per unit, by the range that the header names. The defaults are jAER's.
 _GYRO_COUNTS = {"250": 131.0, "500": 65.5, "1000": 32.8, "2000": 16.4}
@@ -66,9 +69,15 @@ class Aedat2Recording(Recording):
         return False
 
     def _read_records(self) -> Iterator[tuple[int, NDArray[Any], NDArray[np.int64]]]:
-        unwrap = ClockUnwrapper()
+        unwrap, earlier_us = ClockUnwrapper(), None
         for position, records in self._read_words(self._data_start, ">u4,>u4"):
-            yield position, records["f0"].astype(np.int64), unwrap(records["f1"])
+            t_us = unwrap(records["f1"])
+            recent_us = np.concatenate([t_us[[0, 0]] if earlier_us is None else earlier_us, t_us])
+            earlier_us, leaps = recent_us[-2:], np.abs(np.diff(recent_us)) > _LEAP_US
+            good = count_leading(~(leaps[:-1] & leaps[1:]))
+            yield position, records["f0"][:good].astype(np.int64), t_us[:good]
+            if good < len(records):
+                raise FormatError(f"damaged at byte {position + (good - 1) * 8}: its times leap about")
 
     def _read_events(self) -> Iterator[Events]:
         width, height = self._size

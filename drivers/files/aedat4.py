@@ -22,6 +22,7 @@ MAGIC = b"#!AER-DAT4.0\r\n"
 PACKET_HEADER = struct.Struct("<iI")
 """The stream's number and the packet's size."""
 NO_INDEX = -1
+_MAX_CHECKED_INDEX_BYTES = 4 << 20  # it is unpacked whole
 
 _IMU_READINGS = ("temperature", "accel_x", "accel_y", "accel_z", "gyro_x", "gyro_y", "gyro_z")
 IMU_TABLE = np.dtype([("t", "<i8"), *((name, "<f4") for name in _IMU_READINGS)], align=True)
@@ -76,8 +77,8 @@ class Aedat4Recording(Recording):
             self._imu = own_imus[0]
             try:  # writers declare the stream even if the IMU is off
                 self._has_imu = next(self._read_imu(), None) is not None
-            except FormatError:
-                self._has_imu = False
+            except FormatError as error:  # only the IMU's reader would ever meet damage in its own packet
+                self._has_imu = isinstance(error.__cause__, _DECODING_ERRORS)
         attributes = self._events.attributes
         self._notes = Notes.model_validate_json(attributes.get(NOTES_KEY, "{}"))
         return (int(attributes["sizeX"]), int(attributes["sizeY"])) if "sizeX" in attributes else None
@@ -125,6 +126,19 @@ class Aedat4Recording(Recording):
                 words = as_words(stored[start : start + step]).copy()
                 words[1::2] &= ADDRESS_BITS
                 yield words.view(EVENT_DTYPE)
+        self._check_index()
+
+    def _check_index(self) -> None:
+        """Playing needs no index, but the vendor's readers refuse a file that has lost part of its own."""
+        packed_bytes = self._file_bytes - self._index_start
+        if packed_bytes > _MAX_CHECKED_INDEX_BYTES:
+            return
+        try:
+            self._unpack_packet(self._read_at(self._index_start, packed_bytes), "FTAB", self._index_start)
+        except _DECODING_ERRORS as error:
+            raise FormatError(
+                f"cut or damaged in its index at byte {self._index_start}; no event is missing"
+            ) from error
 
     def _read_imu(self) -> Iterator[ImuSamples]:
         for position, packet in self._read_packets(self._imu):

@@ -61,7 +61,7 @@ class ArrayRecording(Recording):
         names = self._table.names
         sample = next(self._table.read(SAMPLE_ROWS), [np.empty(0)] * len(names))
         places = self._table.places or choose_columns(names, len(names), self._settings)
-        self._places = places or infer_columns(sample)
+        self._places = places or infer_columns(sample, names, self.name)
         if any(sample[place].dtype.kind not in "biuf" or sample[place].ndim != 1 for place in self._places):
             raise FormatError("its t, x, y and p must be plain numbers")
         self._unit = choose_time_unit(names[self._places[0]], sample[self._places[0]], self._settings)

@@ -1,5 +1,6 @@
 """Works out which column of a table is which and what its times count, or says which option would."""
 
+import logging
 import re
 from collections.abc import Sequence
 from typing import Any, TypeAlias
@@ -10,6 +11,8 @@ from numpy.typing import NDArray
 from ..packets import Events, make_events
 from .recording import OFF_SENSOR, FormatError
 from .settings import FileSettings, TimeUnit
+
+logger = logging.getLogger(__name__)
 
 Column: TypeAlias = NDArray[Any]
 
@@ -23,17 +26,19 @@ _ROLE_WORDS = {
     "p": {"p", "ps", "pol", "pols", "polarity", "polarities", "on", "sign"},
 }
 _UNIT_WORDS: dict[TimeUnit, set[str]] = {
-    "s": {"s", "sec", "secs", "second", "seconds"},
-    "ms": {"ms", "msec", "millis", "millisecond", "milliseconds"},
-    "us": {"us", "\N{GREEK SMALL LETTER MU}s", "usec", "micros", "microsecond", "microseconds"},
-    "ns": {"ns", "nsec", "nanos", "nanosecond", "nanoseconds"},
+    "ms": {"ms", "msec", "milli", "millis", "millisecond", "milliseconds"},
+    "us": {"us", "\N{GREEK SMALL LETTER MU}s", "usec", "micro", "micros", "microsecond", "microseconds"},
+    "ns": {"ns", "nsec", "nano", "nanos", "nanosecond", "nanoseconds"},
+    "s": {"s", "sec", "secs", "second", "seconds"},  # last, because of `micro-seconds`
 }
 _NS_PER_UNIT = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
 _MAX_TIME_US = 1 << 62
+_MOST_EVENTS_PER_S = 200e6
 
 
 def _words(name: str) -> set[str]:
-    return set(re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold()))
+    """A byte that was not UTF-8 counts as a letter, or Latin-1's `µs` would be `s`."""
+    return set(re.findall(r"(?:[^\W\d_]|\ufffd)+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold()))
 
 
 def find_roles(names: Sequence[str]) -> list[int] | None:
@@ -58,8 +63,8 @@ def choose_columns(names: Sequence[str], count: int, settings: FileSettings) -> 
     return [roles.index(role) for role in "txyp"]
 
 
-def infer_columns(sample: Sequence[Column]) -> list[int]:
-    """Time rises, polarity has two values, and x comes before y, as in every data set that we know."""
+def infer_columns(sample: Sequence[Column], names: Sequence[str], file_name: str) -> list[int]:
+    """Time rises, polarity has two values, and x comes before y unless a name says otherwise."""
     if len(sample) != 4:
         raise FormatError(
             f"it has {len(sample)} columns, not named t, x, y and p; name them, as in --columns t,x,y,p"
@@ -75,29 +80,51 @@ def infer_columns(sample: Sequence[Column]) -> list[int]:
     if len(times) != 1 or len(polarities) != 1:
         raise FormatError("the order of its columns is ambiguous; give it, as in --columns t,x,y,p")
     x, y = (place for place in range(4) if place not in times + polarities)
-    return [times[0], x, y, polarities[0]]
+    if _words(names[x]) & _ROLE_WORDS["y"] or _words(names[y]) & _ROLE_WORDS["x"]:
+        x, y = y, x
+    places = [times[0], x, y, polarities[0]]
+    order = ",".join("txyp"[places.index(place)] for place in range(4))
+    logger.warning(
+        "%s does not name all its columns; they look like %s (--columns sets them)", file_name, order
+    )
+    return places
 
 
-def choose_time_unit(
-    name: str, sample: Column, settings: FileSettings, *, many_decimals: bool = False
-) -> TimeUnit:
+def choose_time_unit(name: str, sample: Column, settings: FileSettings) -> TimeUnit:
     """Whole numbers are microseconds and fractions are seconds, unless that would be absurd."""
     named = [unit for unit, unit_words in _UNIT_WORDS.items() if _words(name) & unit_words]
+    times = sample[np.isfinite(sample)].astype(np.float64)
+    if named == ["s"] and not settings.time_unit and len(times) >= 100 and not (times % 1).any():
+        raise FormatError(f"its {name!r} has no fractions; add them to it, or set --time-unit")
     if unit := settings.time_unit or next(iter(named), None):
         return unit
-    times = sample[np.isfinite(sample)].astype(np.float64)
     typical = np.abs(np.median(times)) if len(times) else 0
     if typical > 1e17:
         return "ns"  # Unix time
-    if typical > 1e14 or not (times % 1).any():
-        return "us"
-    # Three decimals or fewer is also how milliseconds look, so those must show a camera's usual rate.
-    many_decimals = many_decimals or bool((np.abs(times - times.round(3)) > 4e-7).any())
-    least_events_per_s = 50 if many_decimals else 10_000
-    early, late = np.percentile(times, (10, 90))
-    if len(times) >= 100 and 0.8 * len(times) < least_events_per_s * (late - early):
-        raise FormatError(f"times such as {late:.10g} may not be seconds; set --time-unit to s, ms, us or ns")
-    return "s"
+    unit = "us" if typical > 1e14 or not (times % 1).any() else "s"
+    is_stated = bool(name) and sample.dtype.kind in "iu"  # as in the vendors' layouts, and evlive's own
+    if len(times) >= 100 and not is_stated:
+        early, late = np.percentile(times, (10, 90))
+        events_per_s = 0.8 * len(times) / max((late - early) * _NS_PER_UNIT[unit] / 1e9, 1e-9)
+        if _looks_like_other_unit(times, sample.dtype, unit, events_per_s) and late > early:
+            raise FormatError(
+                f"times such as {late:.13g} may not be {'seconds' if unit == 's' else 'microseconds'}; "
+                "set --time-unit to s, ms, us or ns"
+            )
+    return unit
+
+
+def _looks_like_other_unit(
+    times: Column, stored_as: np.dtype[Any], unit: TimeUnit, events_per_s: float
+) -> bool:
+    """Sensors count microseconds, which have three decimals in ms and end in three zeros in ns."""
+    if unit == "us":
+        is_unix_ms = 1.3e12 < times[0] < 2.2e12
+        is_ns = events_per_s < 500 and not (times % 1000).any() and len(np.unique(np.diff(times))) > 2
+        return bool(events_per_s > _MOST_EVENTS_PER_S or is_unix_ms or is_ns)
+    rounding = np.maximum(np.spacing(np.abs(times).astype(stored_as)) / 2, 4e-7)
+    three_decimals = (np.abs(times - times.round(3)) <= rounding).all()
+    return bool(events_per_s < (10_000 if three_decimals else 50))
 
 
 def to_microseconds(times: Column, unit: TimeUnit) -> NDArray[np.int64]:

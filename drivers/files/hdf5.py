@@ -25,7 +25,7 @@ class Hdf5Recording(ArrayRecording):
             width, _, height = np.asarray(attributes["geometry"]).astype(str).item().partition("x")
             return int(width), int(height)
         if "width" in attributes and "height" in attributes:
-            return int(attributes["width"]), int(attributes["height"])
+            return int(np.asarray(attributes["width"]).item()), int(np.asarray(attributes["height"]).item())
         return size
 
     def _list_arrays(self) -> Mapping[str, StoredArray]:

@@ -1,4 +1,4 @@
-"""Writes Prophesee RAW in EVT2, which every release of Metavision reads."""
+"""Writes Prophesee RAW in EVT2."""
 
 import numpy as np
 

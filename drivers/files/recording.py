@@ -30,7 +30,7 @@ ADDRESS_BITS = (1 << 33) - 1
 """The bits of an event's second word that are not padding."""
 
 _PACKET_EVENTS = 1 << 16
-_BLANK_SECTOR = bytes(512)
+_SECTOR_BYTES = 512
 
 _KNOWN_SIZES = [(128, 128), (240, 180), (304, 240), (320, 240), (346, 260), (640, 480), (1280, 720)]
 _SIZE_SLACK = 0.93
@@ -168,6 +168,8 @@ class Recording(Source):
         """The text of the leading lines that start with `prefix`, and where the data starts."""
         lines, position = [], 0
         while (line := self._file.readline(MAX_HEADER_BYTES)).startswith(prefix):
+            if b"\0" in line[:4]:  # a first word that happens to start like a comment
+                break
             if (position := position + len(line)) >= MAX_HEADER_BYTES:
                 raise FormatError(f"its header is over the limit of {MAX_HEADER_BYTES >> 20} MiB")
             if not line.endswith(b"\n"):
@@ -180,23 +182,34 @@ class Recording(Source):
     def _read_words(self, position: int, dtype: str) -> Iterator[tuple[int, NDArray[Any]]]:
         """Yield the rest of the file as whole words, each chunk with its position.
 
-        Zeros are valid words in these formats, but a sector of them is what a failing disk leaves.
+        All zeros and all ones are valid words, but a sector of them is what a failing disk or card leaves.
         """
         word_bytes = np.dtype(dtype).itemsize
         step = max(self._chunk_bytes // word_bytes, 1) * word_bytes
-        while data := self._read_at(position, step + len(_BLANK_SECTOR)):
+        while data := self._read_at(position, step + _SECTOR_BYTES):
             blank = _find_blank_sector(data)
             count = min(len(data), step, step if blank < 0 else blank + word_bytes - 1) // word_bytes
             if not count:
-                problem = "cut inside a word" if blank < 0 else "damaged: a run of zeros starts"
+                problem = "cut inside a word" if blank < 0 else "damaged: a blank stretch starts"
                 raise FormatError(f"{problem} at byte {position}")
             yield position, np.frombuffer(data, dtype, count)
             position += count * word_bytes
 
 
 def _find_blank_sector(data: bytes) -> int:
-    probes = np.frombuffer(data, np.uint64, len(data) // 8)[:: len(_BLANK_SECTOR) // 16]
-    return -1 if probes.all() else data.find(_BLANK_SECTOR)
+    if not _may_be_blank(np.frombuffer(data, np.int64, len(data) // 8)):
+        return -1
+    starts = [data.find(fill * _SECTOR_BYTES) for fill in (b"\0", b"\xff")]
+    return min((start for start in starts if start >= 0), default=-1)
+
+
+@kernel
+def _may_be_blank(words: NDArray[np.int64]) -> bool:
+    """Looks at two words of every sector."""
+    found = False
+    for index in range(0, len(words), _SECTOR_BYTES // 16):
+        found |= -1 <= words[index] <= 0
+    return found
 
 
 def as_words(events: Events) -> NDArray[np.int64]:

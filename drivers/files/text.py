@@ -39,28 +39,24 @@ class TextRecording(Recording):
     def _open(self) -> tuple[int, int] | None:
         preamble, cells = self._find_first_row()
         self._first_line = len(preamble) + 1
-        headers = (self._split_header(line, len(cells)) for line in reversed(preamble))
-        self._names = next((names for names in headers if find_roles(names)), [])
+        headers = [self._split_header(line, len(cells)) for line in reversed(preamble)]
+        nearest = headers[0] if headers and len(headers[0]) == len(cells) else [""] * len(cells)
+        self._names = next((names for names in headers if find_roles(names)), nearest)
         self._cell_count = len(cells)
         places = choose_columns(self._names, len(cells), self._settings)
         self._places = places or [place for place, cell in enumerate(cells) if cell]
         sample = self._read_sample()
         if not places:
-            order = infer_columns(list(sample.T))
+            order = infer_columns(list(sample.T), [self._names[place] for place in self._places], self.name)
             self._places, sample = [self._places[place] for place in order], sample[:, order]
         time_place = self._places[0]
         if re.fullmatch(r"\d[.,]\d{1,5}E\+\d\d", cells[time_place]):
             raise FormatError(
                 f"a spreadsheet has rounded its times, as in {cells[time_place]}; use the original file"
             )
-        self._unit = choose_time_unit(
-            self._names[time_place] if time_place < len(self._names) else "",
-            sample[:, 0],
-            self._settings,
-            many_decimals=bool(re.search(r"[.,]\d{4,}$", cells[time_place])),
-        )
-        sizes = [match for line in preamble if (match := _SIZE_LINE.fullmatch(line[:200]))]
-        return (int(sizes[0][1] or sizes[0][3]), int(sizes[0][2] or sizes[0][4])) if sizes else None
+        time_name = self._names[time_place] if time_place < len(self._names) else ""
+        self._unit = choose_time_unit(time_name, sample[:, 0], self._settings)
+        return _stated_size(preamble, sample[:, 1:3])
 
     def _find_first_row(self) -> tuple[list[str], list[str]]:
         """Settle the separator. Return the lines above the first row of numbers, and that row's cells."""
@@ -96,10 +92,13 @@ class TextRecording(Recording):
         return [cell.strip().strip("'") for cell in cells]
 
     def _split_header(self, line: str, count: int) -> list[str]:
-        line = re.sub(r"^\s*(#|%|//)+\s*([\w ]+:)?", "", line)
+        line, is_comment = re.subn(r"^\s*(#|%|//)+\s*([\w ]+:)?", "", line)
         line = re.sub(r"\s+(?=[(\[])", "", line)  # a unit stays with its name
         names = self._split(line)
-        return names if len(names) >= min(count, 4) else re.split(r"[\s,;]+", line.strip())
+        names = names if len(names) >= min(count, 4) else re.split(r"[\s,;]+", line.strip())
+        if is_comment and len(names) > count == 4:  # a sentence, such as `the order is t x y p`
+            return [names[place] for place in sorted(find_roles(names) or ())]
+        return names
 
     def _read_lines(self, first_line: int) -> Iterator[tuple[int, list[str]]]:
         """Yield lines in chunks, each with the number of its first."""
@@ -166,11 +165,9 @@ class TextRecording(Recording):
     def _is_filler(self, line: str) -> bool:
         if _is_comment(line) or not line.strip(' \t,;|"\x1a\ufeff'):
             return True
-        repeats_header = self._names and not any(map(str.isdigit, line))
-        return (
-            bool(repeats_header)
-            and self._split_header(line.lstrip("\ufeff"), self._cell_count) == self._names
-        )
+        if any(map(str.isdigit, line)):
+            return False
+        return self._split_header(line.lstrip("\ufeff"), self._cell_count) == self._names
 
     def _read_sample(self) -> Column:
         parts = []
@@ -185,13 +182,38 @@ class TextRecording(Recording):
         return np.concatenate(parts)[:SAMPLE_ROWS]
 
     def _read_events(self) -> Iterator[Events]:
+        previous_us = np.empty(0, np.int64)
         for first_line, lines, rows in self._read_rows():
             events = events_from_columns(list(rows.T), self._unit)
+            previous_us = np.append(previous_us, events["t"][-2:])[-2:]
+            if len(events) == len(rows) > 0 and self._is_cut_in_last_time(lines[-1], previous_us):
+                yield events[:-1]
+                raise _bad_line(first_line + len(lines) - 1, lines[-1])
             yield events
             if len(events) < len(rows):
                 numbered = [pair for pair in enumerate(lines, first_line) if not self._is_filler(pair[1])]
                 number, line = numbered[len(events)]
                 raise _bad_line(number, line, "has an impossible time, or a polarity other than -1, 0 or 1")
+
+    def _is_cut_in_last_time(self, line: str, last_two_us: Column) -> bool:
+        """A time that has lost digits is still a number, but it falls, and no line end follows it."""
+        if self._places[0] != self._cell_count - 1 or last_two_us[-1] >= last_two_us[0]:
+            return False
+        ending = b"\n" + line.encode()
+        return self._read_at(max(self._file_bytes - len(ending), 0), len(ending)) == ending
+
+
+def _stated_size(preamble: list[str], pixels: Column) -> tuple[int, int] | None:
+    """Two bare numbers may have the height first, or be no size at all: the events tell."""
+    for line in preamble:
+        if match := _SIZE_LINE.fullmatch(line[:200]):
+            size = int(match[1] or match[3]), int(match[2] or match[4])
+            inside = (pixels < size).all(axis=1)
+            if not inside.all() and (pixels < size[::-1]).all():
+                return size[1], size[0]
+            if inside.mean() > 0.5:
+                return size
+    return None
 
 
 def _bad_line(number: int, line: str, problem: str = "is cut or is not an event") -> FormatError:

@@ -61,7 +61,7 @@ def without_compression(aedat4):
         position += 8 + size
     struct.pack_into("<i", data, 46, 0)
     struct.pack_into("<q", data, 54, len(data))
-    return bytes(data)
+    return bytes(data) + lz4.frame.decompress(aedat4[index_start:])
 
 
 def fuzz(folder, seconds, seed):

@@ -90,3 +90,39 @@ def test_aedat2_imu_words_become_si_samples_in_the_camera_frame(tmp_path):
     assert np.array_equal(imu["t"], EVENTS["t"][:500:50])
     assert np.allclose(imu["accel"], (-9.80665, 0, 0))
     assert np.allclose(imu["gyro"], (0, np.radians(10), 0))
+
+
+def test_damage_to_the_first_imu_packet_is_not_taken_for_no_imu(path):
+    data = bytearray(path.read_bytes())
+    start = 18 + struct.unpack_from("<I", data, 14)[0]
+    data[start + 200] ^= 1
+    path.write_bytes(data)
+    played = Played(path)
+    assert np.array_equal(played.events, EVENTS)
+    assert f"damaged in the packet at byte {start}" in played.error
+
+
+def test_a_cut_in_the_index_gives_every_event_and_then_fails(path):
+    path.write_bytes(path.read_bytes()[:-30])
+    played = Played(path)
+    assert np.array_equal(played.events, EVENTS)
+    assert "in its index at byte" in played.error
+
+
+def test_aedat2_data_may_start_like_a_comment(tmp_path):
+    events = EVENTS[:500].copy()
+    events["y"][0] = 479 - (ord("#") << 2)
+    assert Played(write_aedat2(tmp_path / "file", events)).is_exactly(events)
+
+
+@pytest.mark.parametrize("chunk_bytes", [8, 1 << 18])
+def test_garbage_ends_an_aedat2_file_but_a_long_pause_does_not(tmp_path, chunk_bytes):
+    events = EVENTS[:500].copy()
+    events["t"][250:] += 600_000_000
+    path = write_aedat2(tmp_path / "file", events)
+    good = path.read_bytes()
+    path.write_bytes(good + np.random.default_rng(0).bytes(4000))
+    played = Played(path, chunk_bytes)
+    assert np.array_equal(played.events[:500], events)
+    assert len(played.events) <= 501
+    assert f"damaged at byte {len(good)}" in played.error

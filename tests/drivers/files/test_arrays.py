@@ -43,6 +43,12 @@ def test_vectors_may_have_two_axes(tmp_path, shape):
     assert Played(tmp_path / "a.npz", 1000).is_exactly(EVENTS)
 
 
+def test_an_hdf5_size_may_be_arrays_of_one_number_as_matlab_writes(tmp_path):
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        file["events"], file.attrs["width"], file.attrs["height"] = EVENTS, [700.0], [500.0]
+    assert Played(tmp_path / "a.h5").size == (700, 500)
+
+
 def test_two_sets_of_events_need_a_choice(tmp_path):
     with h5py.File(tmp_path / "a.h5", "w") as file:
         file["left/events"], file["right/events"] = EVENTS[:500], EVENTS[500:]
@@ -97,6 +103,7 @@ def test_a_wild_timestamp_does_not_disturb_the_imu(tmp_path):
         ({"width": [1, 2]}, "one number"),
         ({"gyro": np.zeros((5, 3))}, "imu_t"),
         ({"t": T + 0.123456}, "--time-unit"),
+        ({"t": (T / 1000).astype(np.float32)}, "--time-unit"),
     ],
 )
 def test_a_faulty_npz_is_refused_with_the_cause(tmp_path, change, message):

@@ -60,11 +60,12 @@ def test_a_cut_container_is_refused(tmp_path, name):
 
 @pytest.mark.parametrize("name", ["evt2", "evt21", "evt3", "dat", "aedat2", "text"])
 @pytest.mark.parametrize("chunk_bytes", [100, 1 << 17])
-def test_a_stretch_of_zeros_is_damage_not_events(tmp_path, name, chunk_bytes):
+@pytest.mark.parametrize("fill", [b"\0", b"\xff"])
+def test_a_blank_stretch_is_damage_not_events(tmp_path, name, chunk_bytes, fill):
     events = random_events(4000)
     path = WRITERS[name](tmp_path / "file", events)
     data = bytearray(path.read_bytes())
-    data[12_288 : 12_288 + 1024] = bytes(1024)
+    data[12_288 : 12_288 + 1024] = fill * 1024
     path.write_bytes(data)
     played = Played(path, chunk_bytes)
     assert played.error

@@ -33,6 +33,12 @@ def write(tmp_path, header, row, footer="", events=EVENTS):
         ('"t","x","y","p"\n', '"{t}","{x}","{y}","{p}"\n', ""),
         ("# made by a script\n# t y x p\n", "{t} {y} {x} {p}\n", "# the end\n"),
         ("t,x,y,p,label\n", "{t},{x},{y},{p},a hand\n", "t,x,y,p,label\n"),
+        ("# the order of the values is t y x p\n", "{t} {y} {x} {p}\n", ""),
+        ("time (micro-seconds),x,y,p\n", "{t},{x},{y},{p}\n", ""),
+        ("Zeit (ms);y;x;Wert\n", "{ms};{y};{x};{p}\n", ""),
+        ("# 2024 11\n", "{t} {x} {y} {p}\n", ""),
+        ("480 640\n", "{t} {x} {y} {p}\n", ""),
+        ("% format EVT3\n% geometry 640x480\n", "{x},{y},{p},{t}\n", ""),
         ("0,1,2,3\n", "{t},{x},{y},{p}\n", ""),
         ("sep=|\nt|x|y|p|\n", "{t}|{x}|{y}|{p}|\n\n", ""),
     ],
@@ -61,6 +67,8 @@ def test_a_size_taken_from_the_events_is_announced_with_the_options_that_set_it(
     ("row", "option", "settings"),
     [
         ("{ms} {x} {y} {p}\n", "--time-unit", {"time_unit": "ms"}),
+        ("{ms:.6f} {x} {y} {p}\n", "--time-unit", {"time_unit": "ms"}),
+        ("{t}000 {x} {y} {p}\n", "--time-unit", {"time_unit": "ns"}),
         ("{i} {t} {x} {y} {p}\n", "--columns", {"columns": "_,t,x,y,p"}),
     ],
 )
@@ -98,3 +106,39 @@ def test_a_bad_first_row_is_not_passed_over(tmp_path, first_row, message):
 def test_columns_must_name_each_field_once(columns):
     with pytest.raises(ValidationError, match="t, x, y and p once each"):
         FileSettings(columns=columns)
+
+
+def test_a_micro_sign_saved_by_a_windows_spreadsheet_is_not_read_as_seconds(tmp_path):
+    path = write(tmp_path, "Time (\N{MICRO SIGN}s),x,y,p\n", "{t},{x},{y},{p}\n")
+    path.write_bytes(path.read_text("utf-8").encode("cp1252"))
+    assert Played(path).is_exactly(EVENTS)
+
+
+@pytest.mark.parametrize(("start_ms", "mean_step_us"), [(5000, 2), (1_700_000_000_000, 200)])
+def test_whole_milliseconds_are_not_taken_for_microseconds(tmp_path, start_ms, mean_step_us):
+    events = random_events(3000, mean_step_us=mean_step_us)
+    events["t"] = events["t"] // 1000 + start_ms
+    with pytest.raises(SourceError, match="--time-unit"):
+        Played(write(tmp_path, "t,x,y,p\n", "{t},{x},{y},{p}\n", events=events))
+
+
+def test_seconds_whose_fractions_are_in_another_column_are_refused(tmp_path):
+    with pytest.raises(SourceError, match="'ts_sec' has no fractions"):
+        Played(write(tmp_path, "x,y,ts_sec,nanosec,p\n", "{x},{y},7,{t},{p}\n"))
+
+
+def test_an_inferred_order_of_columns_is_announced_with_the_option_that_sets_it(tmp_path, caplog):
+    Played(write(tmp_path, "", "{x},{y},{p},{t}\n"))
+    assert "x,y,p,t (--columns" in caplog.text
+
+
+@pytest.mark.parametrize("chunk_bytes", [1, 1 << 18])
+def test_a_cut_inside_the_last_time_is_noticed_but_a_missing_line_end_is_none(tmp_path, chunk_bytes):
+    path = write(tmp_path, "", "{x},{y},{p},{t}\n")
+    whole = path.read_bytes()
+    path.write_bytes(whole[:-1])
+    assert Played(path, chunk_bytes).is_exactly(EVENTS)
+    path.write_bytes(whole[:-2])
+    played = Played(path, chunk_bytes)
+    assert played.events.tolist() == EVENTS[:-1].tolist()
+    assert "line 300 is cut" in played.error
