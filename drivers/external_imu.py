@@ -26,6 +26,8 @@ logger = logging.getLogger(__name__)
 
 _LEAD_US = 100_000
 _SAME_CLOCK_SLACK_US = 10_000_000
+_UNIX_TIME_US = 10**15  # 2001; no device has been on for that long
+_REPEAT_US = 100_000
 _MAX_WAITING_SAMPLES = 8192
 _MAX_IMPLAUSIBLE_IN_A_ROW = 10
 _CAMERA_DRIFT = 200e-6
@@ -40,7 +42,7 @@ def attach_imu(source: Source, path: Path, settings: SourceSettings) -> Source:
 
 
 class _LoggedGyro(SourceWrapper):
-    """A log whose times overlap the recording's is on its clock. Any other is taken to start with it."""
+    """A log that covers the recording's start, or shares Unix time, is on its clock. Others start with it."""
 
     def __init__(self, source: Source, path: Path, settings: SourceSettings) -> None:
         super().__init__(source)
@@ -62,7 +64,8 @@ class _LoggedGyro(SourceWrapper):
     def _align(self, first_event_us: int) -> NDArray[np.int64]:
         """Move the samples onto the events' clock, and return their times as they will be once offset."""
         times_us: NDArray[np.int64] = self._samples["t"]
-        if not times_us[0] - _SAME_CLOCK_SLACK_US <= first_event_us - self._offset_us <= times_us[-1]:
+        covers_start = times_us[0] - _SAME_CLOCK_SLACK_US <= first_event_us - self._offset_us <= times_us[-1]
+        if not covers_start and min(times_us[0], first_event_us) < _UNIX_TIME_US:
             logger.warning("%s has its own clock; taking it to start with the events", self._path)
             times_us += first_event_us - times_us[0]
         return times_us + self._offset_us
@@ -77,7 +80,7 @@ def _read_log(path: Path, settings: SourceSettings) -> ImuSamples:
         for sample in samples:
             if not is_plausible(sample):
                 raise _implausible(path)
-            if times_us and sample[0] < times_us[-1]:
+            if times_us and sample[0] < times_us[-1] - _REPEAT_US:  # a lesser fall is counted as an IMU fault
                 raise SourceError(f"time goes back in {path}, from {times_us[-1]} to {sample[0]} us")
             times_us.append(sample[0])
             gyro.extend(sample[1:])

@@ -19,7 +19,8 @@ _MAX_UNREADABLE_LINES = 200
 # The sample rate tells the time's unit: these periods span less than the 1000 between two units.
 _SHORTEST_PERIOD_US, _LONGEST_PERIOD_US = 110, 55_000
 _TIME_NAME = re.compile(r"t|ts|t_.*|time.*|stamp|millis|micros")
-_GYRO_NAME = re.compile(r"(?:g|w|gyr|gyro|gyroscope|omega|angular_velocity|w_rs_s)[_.]?([xyz])(?:_.*)?")
+_GYRO_AXIS = r"(?:g|w|gyr|gyro|gyroscope|omega|angular_velocity|w_rs_s)[_.]?([xyz])"
+_GYRO_NAME = re.compile(rf"{_GYRO_AXIS}(?:_.*)?")
 
 
 class GyroLines:
@@ -43,7 +44,7 @@ class GyroLines:
     def feed(self, line: bytes) -> list[Sample]:
         text = line.decode("utf-8-sig", errors="replace").strip()
         row = _numbers(text)
-        if len(row) < 4 or (self._columns and len(row) != self._column_count):
+        if len(row) < 4 or (self._columns and not self._is_sample(row)):
             self._skip(text)
             return []
         self.unreadable_lines = 0
@@ -59,20 +60,25 @@ class GyroLines:
         if len(self._held) < 2:
             raise self._not_gyro_lines()
         self._column_count = mode(map(len, self._held))
-        rows = [row for row in self._held if len(row) == self._column_count]
         self._columns = self._find_columns()
+        rows = list(filter(self._is_sample, self._held))
+        if len(rows) < 2:
+            raise self._not_gyro_lines()
         self._us_per_unit = self._find_time_unit([row[self._columns[0]] for row in rows])
-        in_degrees = re.search(r"deg(?![ _]?c)|dps|°/s", self._header.lower())
-        if self._settings.imu_gyro_unit == "deg/s" or (in_degrees and not self._settings.imu_gyro_unit):
+        if (self._settings.imu_gyro_unit or _gyro_unit(self._header)) == "deg/s":
             self._rad_per_unit = math.pi / 180
         return [self._sample(row) for row in rows]
+
+    def _is_sample(self, row: list[float]) -> bool:
+        """A reading that is not a number is passed on, to be counted as an IMU fault. A time must be one."""
+        return len(row) == self._column_count and not math.isnan(row[self._columns[0]])
 
     def _skip(self, text: str) -> None:
         if not self.started and _named_columns(text):
             self._header = text
         if text and not text.startswith("#"):
             self.unreadable_lines += 1
-        if self.unreadable_lines > _MAX_UNREADABLE_LINES:
+        if self.unreadable_lines > _MAX_UNREADABLE_LINES and not self._columns:
             raise self._not_gyro_lines()
 
     def _not_gyro_lines(self) -> SettingsError:
@@ -108,7 +114,7 @@ class GyroLines:
 
 
 def is_plausible(sample: Sample) -> bool:
-    return abs(sample[0]) < 2**62 and max(map(abs, sample[1:])) <= MAX_GYRO_RAD_S
+    return abs(sample[0]) < 2**62 and not any(abs(rate) > MAX_GYRO_RAD_S for rate in sample[1:])
 
 
 def _fields(text: str) -> list[str]:
@@ -119,10 +125,17 @@ def _fields(text: str) -> list[str]:
 
 def _numbers(text: str) -> list[float]:
     try:
-        row = [float(field) for field in _fields(text)]
+        row = [float(field.replace("ovf", "nan")) for field in _fields(text)]  # as an Arduino prints
     except ValueError:
         return []
-    return row if all(abs(value) < 1e30 for value in row) else []
+    return [value if abs(value) < 1e30 else math.nan for value in row]
+
+
+def _gyro_unit(header: str) -> str:
+    """Degrees in the name of another column, such as a heading or a temperature, say nothing."""
+    per_second = r"deg[a-z]*\W*(per)?[ _]*s(ec|\b)|dps|°/s"
+    after_gyro_name = rf"\b{_GYRO_AXIS}[ _(\[]*(deg|°)"
+    return "deg/s" if re.search(f"{per_second}|{after_gyro_name}", header.lower()) else "rad/s"
 
 
 def _named_columns(header: str) -> list[int]:

@@ -32,6 +32,8 @@ _SOURCE_OPTIONS: dict[str, tuple[type, str]] = {
     "rotate": (int, "Turn the image clockwise by 90, 180 or 270 degrees."),
     "mirror": (bool, "Swap left and right."),
     "imu": (str, "A file, pipe or serial port of timestamped gyro lines."),
+    "imu_columns": (str, "The columns of those lines, such as t,ax,ay,az,gx,gy,gz."),
+    "imu_gyro_unit": (str, "Their unit, if no header gives it: rad/s or deg/s."),
     "imu_axes": (str, "The IMU's axes that lie along the camera's x, y and z, such as x,-y,-z."),
     "imu_offset_us": (int, "Added to the IMU's times."),
     "focal_px": (float, "The focal length in pixels."),

@@ -27,11 +27,10 @@ GYRO = np.c_[np.linspace(-1, 1, 100), np.full(100, 0.5), np.full(100, -0.25)]
 @pytest.fixture
 def read_imu(tmp_path):
     """The samples that a recording delivers, given this text as its `--imu`."""
-    t_us = START_US + np.arange(0, 200_000, 100)
-    zeros = np.zeros(len(t_us), int)
-    np.savez(tmp_path / "clip.npz", t=t_us, x=zeros, y=zeros, p=zeros, width=8, height=8)
 
-    def read(text, **settings):
+    def read(text, start_us=START_US, length_us=200_000, **settings):
+        t_us, zeros = start_us + np.arange(2000) * (length_us // 2000), np.zeros(2000, int)
+        np.savez(tmp_path / "clip.npz", t=t_us, x=zeros, y=zeros, p=zeros, width=8, height=8)
         (tmp_path / "imu.txt").write_bytes(text.encode())
         with open_source(
             tmp_path / "clip.npz", SourceSettings(imu=tmp_path / "imu.txt", **settings)
@@ -60,6 +59,8 @@ EUROC = "#timestamp [ns],w_RS_S_x [rad s^-1],w_RS_S_y [rad s^-1],w_RS_S_z [rad s
         (table("{};{};{};{}\n", "time;gx;gy;gz\n", us_per_unit=1e3).replace(".", ","), {}),
         (table("{:.0f},{},{},{},0,9.8,0\n", EUROC, us_per_unit=1e-3), {}),
         (table("{3}\t{2}\t{1}\t{0}\n", "gyro_z (deg/s)\tgyro_y\tgyro_x\tTime\n", gyro_scale=180 / np.pi), {}),
+        (table("{},{},{},{},90\n", "t,gx,gy,gz,heading (deg)\n"), {}),
+        (table(PLAIN, "t gx_deg gy_deg gz_deg\n", gyro_scale=180 / np.pi), {}),
         (table(PLAIN, gyro_scale=180 / np.pi), {"imu_gyro_unit": "deg/s"}),
         (table("{} 0 9.8 0 {} {} {}\n", us_per_unit=1e6), {"imu_columns": "t ax ay az gx gy gz"}),
         (table(PLAIN, shift_us=3 * 10**9), {}),
@@ -67,12 +68,28 @@ EUROC = "#timestamp [ns],w_RS_S_x [rad s^-1],w_RS_S_y [rad s^-1],w_RS_S_z [rad s
         (table(PLAIN, shift_us=700), {"imu_offset_us": -700}),
         (table(PLAIN, shift_us=3 * 10**9), {"imu_offset_us": -3 * 10**9}),
     ],
-    ids=range(12),
+    ids=range(14),
 )
 def test_a_log_as_people_save_it_gives_the_same_samples(read_imu, text, settings):
     samples = read_imu(text, **settings)
     np.testing.assert_array_equal(samples["t"], TIMES_US)
     np.testing.assert_allclose(samples["gyro"], GYRO, atol=1e-6)
+
+
+def test_a_log_in_unix_time_may_start_long_after_the_recording(read_imu):
+    start_us = 1_700_000_000_000_000
+    samples = read_imu(table(PLAIN, shift_us=start_us + 30_000_000), start_us, 60_000_000)
+    np.testing.assert_array_equal(samples["t"], TIMES_US + start_us + 30_000_000)
+
+
+@pytest.mark.parametrize("reading", ["nan", "-inf", "ovf"])
+def test_faulty_and_repeated_samples_in_a_log_are_passed_on_to_be_counted(read_imu, reading):
+    lines = table(PLAIN).splitlines(keepends=True)
+    for index in (3, 50):
+        lines[index] = f"{TIMES_US[index]} 0 {reading} 0\n"
+    samples = read_imu("".join(lines[:80] + lines[77:]))
+    assert np.flatnonzero(np.isnan(samples["gyro"][:, 1])).tolist() == [3, 50]
+    assert len(samples) == 103
 
 
 def test_a_log_on_the_recordings_clock_keeps_its_times(read_imu):
@@ -202,6 +219,16 @@ def test_a_live_gyro_that_makes_no_sense_says_why(tmp_path, line, message):
         pytest.raises(EvliveError, match=message),
     ):
         read_to_the_end(source)
+
+
+def test_a_gyro_that_prints_errors_for_a_while_does_not_stop_the_camera(tmp_path):
+    path = tmp_path / "gyro"
+    path.write_text(table(PLAIN) + "I2C error\n" * 500)
+    with attach_imu(HostClockCamera(), path, SourceSettings(imu=path)) as source:
+        packets = iter(source)
+        with path.open("ab", buffering=0) as file, gyro_writing_to(file.fileno(), "{t_us} 0 0 3\n"):
+            packet = read_until(packets, lambda seen: (seen[-1].imu["gyro"][:, 2] == 3).any())[-1]
+    assert packet.imu["gyro"][-1].tolist() == [0, 0, 3]
 
 
 def test_an_absent_gyro_is_waited_for(tmp_path):
