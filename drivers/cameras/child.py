@@ -25,6 +25,10 @@ START_LIMIT_S = 30.0
 _MAX_FRAME_BYTES = 1 << 30
 _POLL_S = 0.05
 _STOP_GRACE_S = 1.0
+# The working directory stays, so that relative paths in PYTHONPATH and MV_HAL_PLUGIN_PATH still hold.
+_LAUNCH = (
+    "import sys; sys.path = [sys.argv.pop(), *filter(None, sys.path)]; import readers.__main__ as m; m.main()"
+)
 
 
 class ChildError(Exception):
@@ -53,8 +57,7 @@ class Child:
         module = reader.__module__.rpartition(".")[2]
         try:
             self._process = subprocess.Popen(
-                [python, "-m", "readers", module, reader.__name__, json.dumps(request)],
-                cwd=Path(__file__).parent,
+                [python, "-c", _LAUNCH, module, reader.__name__, json.dumps(request), Path(__file__).parent],
                 env={**os.environ, "OPENBLAS_NUM_THREADS": "1"},
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,

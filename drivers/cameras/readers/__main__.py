@@ -1,4 +1,4 @@
-"""A camera's child process: `python -m readers MODULE CLASS REQUEST`, where the request is JSON.
+"""A camera's child process. Its arguments are a reader's module and class, and a request in JSON.
 
 It sends a message once the SDK has loaded, then one that lists the cameras or describes the one that it
 opened, then batches until the pipe closes. A message with an `error` may come at any point, and is the last.
@@ -97,7 +97,3 @@ def _stream(reader: Reader, pipe: Pipe, poll_s: float, lost_after_s: float) -> N
         silent_s = 0.0 if batch else silent_s + min(time.monotonic() - now_s, _LONGEST_TURN_S)
         if reader.always_sends and silent_s > lost_after_s:
             raise ReaderError(f"it has sent nothing for {lost_after_s:g} s")
-
-
-if __name__ == "__main__":
-    main()

@@ -1,4 +1,5 @@
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -36,6 +37,13 @@ def test_release_3_starts_and_stops_in_the_vendors_order(rig):
     open_prophesee().close()
     order = [call[0] for call in rig.calls() if call[0].startswith(("stream", "control"))]
     assert order == ["stream.start", "control.start", "control.reset", "control.stop", "stream.stop"]
+
+
+def test_the_sdk_is_found_through_a_relative_path(rig, monkeypatch):
+    monkeypatch.chdir(Path(__file__).parent)
+    monkeypatch.setenv("PYTHONPATH", "stand_ins")
+    with open_prophesee() as source:
+        assert source.name == "prophesee:P1"
 
 
 def test_a_serial_number_picks_the_camera(rig):
