@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from .options import SourceName, SourceOptions, source_settings, with_source_options
+from .options import ConfigFile, Settings, SourceName, SourceOptions, given, with_source_options
 
 if TYPE_CHECKING:
     from evlive.drivers import Source
@@ -32,6 +32,8 @@ def record(
         typer.Option("--seconds", "--duration", help="Stop after this much of the source's time."),
     ] = None,
     megabytes: Annotated[float | None, typer.Option(help="Keep the file within this size.")] = None,
+    config: ConfigFile = None,
+    settings: Settings = None,
     *,
     source_options: SourceOptions,
 ) -> None:
@@ -41,11 +43,14 @@ def record(
     from evlive.drivers.recorder import Recorder
     from evlive.drivers.recorder_file import check_new_recording
 
+    from ..config import load_config
+
     if megabytes is not None and not 0 < megabytes < math.inf:
         raise SettingsError(f"--megabytes must be a size above 0, not {megabytes}")
     max_bytes = None if megabytes is None else int(megabytes * 1e6)
     check_new_recording(file)
-    with open_source(source_name, source_settings(source_options)) as source, _stop_requests() as stop:
+    [camera] = load_config(config, [source_name], given(settings, **source_options)).cameras.values()
+    with open_source(camera.source, camera.for_source()) as source, _stop_requests() as stop:
         recorder = Recorder(file, source.sensor, duration, max_bytes, simulated=source.simulated)
         if source.progress is None:
             logger.info("recording %s to %s; Ctrl-C stops it", source.name, file)

@@ -53,6 +53,14 @@ def test_record_saves_a_stretch_of_a_source_and_will_not_overwrite_it(tmp_path):
     assert len(played.imu) == 20
 
 
+def test_record_takes_a_camera_and_its_settings_from_a_file(tmp_path):
+    WRITERS["npz"](tmp_path / "file", EVENTS)
+    (tmp_path / "evlive.toml").write_text('[cameras.door]\nsource = "file"\nrotate = 90\n')
+    options = "--config", tmp_path / "evlive.toml", "--set", "mirror=true"
+    assert evlive("record", "door", tmp_path / "a.aedat4", *options).returncode == 0
+    assert Played(tmp_path / "a.aedat4").events["x"].tolist() == EVENTS["y"].tolist()
+
+
 @pytest.mark.parametrize("mode", ["moving", "still"])
 def test_a_camera_is_recorded_with_its_imu_for_the_duration(tmp_path, monkeypatch, mode):
     needs_dv()
