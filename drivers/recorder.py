@@ -2,13 +2,16 @@
 
 import logging
 import threading
+from collections import deque
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import median_low
 from typing import Literal, TypeAlias
 
 import numpy as np
 
 from .errors import SettingsError
+from .files.interleave import CLOCK_RESTART_US
 from .files.notes import Notes
 from .packets import EVENT_DTYPE, Events, ImuSamples, Packet, join_events, make_imu
 from .recorder_file import RecordingFile
@@ -20,7 +23,7 @@ StopReason: TypeAlias = Literal["duration", "size", "disk"]
 
 _FLUSH_PERIOD_S = 0.2
 _FLUSH_BYTES = 1 << 20
-_CLOCK_RESTART_US = 100_000
+_RECENT_TIMES = 5
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,6 +78,7 @@ class Recorder:
         self._span_us = min(max_seconds or np.inf, self._file.encoder.max_seconds, 1e12) * 1e6
         self._end_us: int | None = None
         self._latest_us = 0
+        self._recent_us: deque[int] = deque(maxlen=_RECENT_TIMES)
         self._buffer_bytes = buffer_bytes
         self._waiting: list[tuple[Events, ImuSamples]] = []
         self._held_bytes = 0
@@ -127,15 +131,11 @@ class Recorder:
 
     def _within_duration(self, packet: Packet) -> tuple[Events, ImuSamples]:
         events, imu = packet.events, packet.imu
-        # A few times are consulted, so that one wild timestamp does not end the recording.
-        now_us = min(events["t"][-4:].tolist(), default=packet.clock_us)
-        if now_us is not None:
-            first_us = int(events["t"][0]) if len(events) else now_us
-            if self._end_us is None:
-                self._end_us = first_us + round(self._span_us)
-            elif max(events["t"][:4].tolist(), default=now_us) < self._latest_us - _CLOCK_RESTART_US:
-                self._end_us -= self._latest_us - first_us
-            self._latest_us = now_us
+        if len(events):
+            self._follow_clock(events["t"][:_RECENT_TIMES].tolist())
+            self._follow_clock(events["t"][_RECENT_TIMES:][-_RECENT_TIMES:].tolist())
+        elif packet.clock_us is not None:
+            self._follow_clock([packet.clock_us])
         if self._end_us is None:
             return events, imu
         if self._latest_us >= self._end_us:
@@ -143,6 +143,18 @@ class Recorder:
         if len(events) and events["t"][-1] >= self._end_us:
             events = events[events["t"] < self._end_us]
         return events, imu[imu["t"] < self._end_us] if len(imu) else imu
+
+    def _follow_clock(self, times_us: list[int]) -> None:
+        """The present is the median of the last few times, so that a wild one does not end the recording."""
+        if not times_us:
+            return
+        self._recent_us.extend(times_us)
+        now_us = median_low(self._recent_us)
+        if self._end_us is None:
+            self._end_us = min(times_us[0], now_us) + round(self._span_us)
+        elif now_us < self._latest_us - CLOCK_RESTART_US:
+            self._end_us -= self._latest_us - now_us
+        self._latest_us = now_us
 
     def _save(self) -> None:
         closing = False

@@ -5,9 +5,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from evlive.drivers import Lens, Packet, Sensor, make_events
+from evlive.drivers import Lens, Packet, Sensor, make_events, make_imu
 from evlive.drivers.errors import SettingsError
 from evlive.drivers.recorder import Recorder
+from evlive.drivers.windows import cut_windows
 from tests.drivers.files.samples import Played, random_events, random_imu, record
 
 EVENTS = random_events(150_000, start_us=1_700_000_000_000_000, mean_step_us=5)
@@ -107,6 +108,26 @@ def test_the_duration_runs_on_when_the_clock_starts_over(tmp_path):
     for _ in range(3):
         recorder.write(Packet(EVENTS), wait=True)
     assert recorder.close().events == pytest.approx(200_000, rel=0.01)
+
+
+@pytest.mark.parametrize("wild_us", [0, 1 << 60])
+def test_a_wild_time_in_a_packet_of_its_own_does_not_end_the_recording(tmp_path, wild_us):
+    recorder = Recorder(tmp_path / "a.aedat4", Sensor(640, 480), max_seconds=10)
+    for events in (EVENTS[:100], make_events([wild_us], 1, 1, 1), EVENTS[100:200]):
+        recorder.write(Packet(events), wait=True)
+    report = recorder.close()
+    assert report.stopped_by is None
+    assert np.array_equal(Played(report.path).events[-100:], EVENTS[100:200])
+
+
+@pytest.mark.parametrize("imu_end_us", [2_900_000, 3_500_000])
+def test_the_imu_plays_on_beside_the_events_after_the_clock_starts_over(tmp_path, imu_end_us):
+    events, imu = random_events(30_000, mean_step_us=100), make_imu(np.arange(0, imu_end_us, 1000))
+    played = Played(record(tmp_path / "a.aedat4", np.tile(events, 2), np.tile(imu, 2)).path)
+    assert len(played.imu) == 2 * len(imu)
+    second = [window for window in cut_windows(played.packets, 10) if window.epoch]
+    assert len(second) >= 29
+    assert all(99 <= len(window.imu) <= 101 for window in second[1:28])
 
 
 def test_the_packet_may_be_changed_once_it_is_written(tmp_path):
