@@ -113,8 +113,7 @@ class Subscription:
         match message["type"]:
             case "result":
                 self._backlog.append(message)
-                stale_us = message["unix_us"] - _MAX_BEHIND_US
-                while len(self._backlog) > _MAX_BACKLOG or self._backlog[0]["unix_us"] < stale_us:
+                while len(self._backlog) > _MAX_BACKLOG or _is_stale(self._backlog[0], message):
                     self._backlog.popleft()
                     self.messages_lost += 1
             case "gap":
@@ -140,6 +139,12 @@ class Subscription:
             logger.warning("no connection to %s (%s); trying again", self._address, reason)
         pause_s, self._retry_s = self._retry_s, min(2 * self._retry_s, _MAX_RETRY_S)
         return pause_s
+
+
+def _is_stale(oldest: dict[str, Any], newest: dict[str, Any]) -> bool:
+    """By when the daemon sent them. Its clock may have stepped in between, either way."""
+    first_us, last_us = (result["unix_us"] + result["latency_us"] for result in (oldest, newest))
+    return bool(abs(last_us - first_us) > _MAX_BEHIND_US)
 
 
 def _stream_url(address: str, query: dict[str, Any]) -> str:

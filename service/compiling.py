@@ -14,7 +14,7 @@ class _Notice(event.Listener):  # type: ignore[misc]
     def on_start(self, _event: Any) -> None:
         if not self._given:
             self._given = True
-            logger.info("compiling kernels for this machine; they are cached, so the next start is quick")
+            logger.info("compiling kernels for this machine; if they can be cached, the next start is quick")
 
     def on_end(self, _event: Any) -> None:
         pass

@@ -2,6 +2,8 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from difflib import get_close_matches
+from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -9,11 +11,21 @@ from evlive.drivers.errors import SettingsError
 from evlive.drivers.opening import is_camera
 
 from .settings import CameraSettings, ServerSettings
-from .validation import dotted_fields, merge, nest, path_keys, pick, refuse_unknown_keys, validate
+from .validation import (
+    dotted_fields,
+    merge,
+    nearest_key,
+    nest,
+    path_keys,
+    pick,
+    refuse_unknown_keys,
+    validate,
+)
 
 MAX_FILE_BYTES = 1 << 20
 MAX_NAME_LENGTH = 64
 _ENVIRONMENT_PREFIX = "EVLIVE_"
+_KEYS = [*dotted_fields(ServerSettings), *dotted_fields(CameraSettings), "cameras"]
 
 
 class Config(NamedTuple):
@@ -45,6 +57,8 @@ def load_config(path: Path | None, sources: Sequence[str], flags: Mapping[str, A
 
     named = {name: values_of(name) for layer in layers for name in layer.cameras}
     chosen = _choose(sources, named, values_of(None)) if sources else named or {"cam0": values_of(None)}
+    if unused := layers[-1].cameras.keys() - chosen.keys():
+        raise SettingsError(f"--set names the camera {min(unused)!r}, but the cameras are {list(chosen)}")
     cameras = {
         name: validate(CameraSettings, values, f"camera {name!r}: " if name in named else "")
         for name, values in chosen.items()
@@ -57,13 +71,15 @@ def _choose(
     sources: Sequence[str], named: dict[str, dict[str, Any]], shared: dict[str, Any]
 ) -> dict[str, dict[str, Any]]:
     chosen: dict[str, dict[str, Any]] = {}
-    spare_names = (name for n in range(len(sources) + len(named)) if (name := f"cam{n}") not in named)
+    taken = {name for name, values in named.items() if values.get("source") != shared.get("source")}
+    spare_names = (name for n in count() if (name := f"cam{n}") not in {*taken, *sources, *chosen})
     for source in sources:
         matches = (name for name, values in named.items() if source in (name, values.get("source")))
         if match := next(matches, None):
             chosen[match] = named[match]
         else:
-            chosen[next(spare_names)] = shared | {"source": source}
+            name = next(spare_names)
+            chosen[name] = named.get(name, shared) | {"source": source}
     return chosen
 
 
@@ -89,9 +105,7 @@ def _sort(values: Mapping[str, Any], where: str) -> _Layer:
     cameras = top.pop("cameras", {})
     if not (isinstance(cameras, dict) and all(isinstance(table, dict) for table in cameras.values())):
         raise SettingsError(f"{where}each camera needs a table with its name, such as [cameras.door]")
-    refuse_unknown_keys(
-        top, [*dotted_fields(ServerSettings), *dotted_fields(CameraSettings), "cameras"], where
-    )
+    refuse_unknown_keys(top, _KEYS, where)
     for name, table in cameras.items():
         if misplaced := table.keys() & ServerSettings.model_fields.keys():
             raise SettingsError(
@@ -134,13 +148,17 @@ def _anchor_paths(values: dict[str, Any], keys: list[str], folder: Path) -> None
 def _read_environment(camera_names: list[str]) -> _Layer:
     """EVLIVE_RATE_HZ, EVLIVE_SURFACE__METHOD, EVLIVE_CAMERAS__DOOR__ROTATE and so on. Empty means unset."""
     values: dict[str, Any] = {}
-    known = {*ServerSettings.model_fields, *CameraSettings.model_fields, "cameras"}
     spelling = {name.lower(): name for name in camera_names}
     for variable, text in os.environ.items():
+        # For a service named evlive, Kubernetes sets EVLIVE_PORT=tcp://... and several more.
+        if not (variable.startswith(_ENVIRONMENT_PREFIX) and text) or text.startswith("tcp://"):
+            continue
         keys = variable.removeprefix(_ENVIRONMENT_PREFIX).lower().split("__")
-        # Other EVLIVE_ variables are not ours to refuse: Kubernetes, for one, makes them for a service.
-        if variable.startswith(_ENVIRONMENT_PREFIX) and text and keys[0] in known:
+        if keys[0] in _KEYS:
             if keys[0] == "cameras" and len(keys) > 1:
                 keys[1] = spelling.get(keys[1], keys[1])
             values = merge(values, nest(keys, text))
+        elif get_close_matches(key := ".".join(keys), _KEYS, cutoff=0.72):  # a typo; others are not ours
+            nearest = _ENVIRONMENT_PREFIX + nearest_key(key, _KEYS).upper().replace(".", "__")
+            raise SettingsError(f"unknown variable {variable}; the nearest is {nearest}")
     return _sort(values, "environment: ")

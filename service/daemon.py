@@ -44,7 +44,7 @@ def run_daemon(config: Config) -> None:
                 output.close()
             all_stopped = hub.stop_cameras(_STOP_TIMEOUT_S)
     if not all_stopped:
-        os._exit(0)  # a thread inside the compiler or a driver could crash the interpreter's own exit
+        os._exit(0)  # a thread inside the compiler, a driver or a model could crash or hold up Python's exit
 
 
 async def _serve(hub: Hub, server: Server, settings: ServerSettings, listener: socket.socket) -> None:

@@ -55,7 +55,7 @@ class CameraSettings(SourceSettings, PipelineSettings):
             if name in table:
                 raise SettingsError(f"{key}: cannot change while running; set it in the settings file")
         values = merge(self.for_pipeline().model_dump(exclude_unset=True), changes)
-        changed = validate(PipelineSettings, values)
+        changed = validate(PipelineSettings, values, strict=True)  # in JSON, true is no rate
         return self.model_copy(update={name: getattr(changed, name) for name in changed.model_fields_set})
 
     def _given(self, part: type[BaseModel]) -> dict[str, Any]:
@@ -96,6 +96,8 @@ def _check_broker(url: SecretStr) -> SecretStr:
         usable = False
     if not usable:
         raise ValueError("must look like mqtt://HOST[:PORT] or mqtts://USER:PASSWORD@HOST[:PORT]")
+    if parts.path.strip("/") or parts.query or parts.fragment:  # else a password would be taken for the host
+        raise ValueError("must end with the host or port; in a password, write / ? # as %2F %3F %23")
     return url
 
 

@@ -16,11 +16,11 @@ _Model = TypeVar("_Model", bound=BaseModel)
 _SECRET_FIELDS = ("token", "mqtt", "mqtt.url")
 
 
-def validate(model: type[_Model], values: Mapping[str, Any], where: str = "") -> _Model:
+def validate(model: type[_Model], values: Mapping[str, Any], where: str = "", strict: bool = False) -> _Model:
     """Build `model`, or raise a `SettingsError` about the first wrong field. `where` prefixes the message."""
     refuse_unknown_keys(values, list(dotted_fields(model)), where)
     try:
-        return model.model_validate(values)
+        return model.model_validate(values, strict=strict)
     except ValidationError as error:
         fault = error.errors()[0]
     field = ".".join(map(str, fault["loc"]))
@@ -35,13 +35,17 @@ def refuse_unknown_keys(values: Mapping[str, Any], known: list[str], where: str,
     for name, value in values.items():
         key = table + name
         if key not in known or "." in name:
-            misplaced = [each for each in known if each.rpartition(".")[2] == name]
-            unitless = [each for each in known if each.startswith(f"{key}_")]
-            nearest = get_close_matches(key[:100].lower(), misplaced or unitless or known, n=1, cutoff=0)[0]
+            nearest = nearest_key(key, known)
             hint = "write it as a nested table" if nearest == key else f"the nearest is {nearest!r}"
             raise SettingsError(f"{where}unknown setting {key[:100]!r}; {hint}")
         if isinstance(value, Mapping) and any(each.startswith(f"{key}.") for each in known):
             refuse_unknown_keys(value, known, where, f"{key}.")
+
+
+def nearest_key(key: str, known: list[str]) -> str:
+    misplaced = [each for each in known if each.rpartition(".")[2] == key.rpartition(".")[2]]
+    unitless = [each for each in known if each.startswith(f"{key}_")]
+    return get_close_matches(key[:100].lower(), misplaced or unitless or known, n=1, cutoff=0)[0]
 
 
 def merge(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:

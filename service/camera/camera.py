@@ -6,7 +6,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Mapping
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from functools import partial
 from typing import Any, NamedTuple, Protocol, TypeVar
 
@@ -88,8 +88,9 @@ class Camera:
         """False if a thread is still busy at the deadline, on the monotonic clock."""
         reader_ended = self._reader.join(max(0.0, deadline_s - time.monotonic()))
         self._thread.join(max(0.0, deadline_s - time.monotonic()))
-        self._slow_jobs.shutdown(wait=False, cancel_futures=True)
-        return reader_ended and not self._thread.is_alive()
+        last_job = self._slow_jobs.submit(lambda: None)
+        models_ended = bool(wait([last_job], max(0.0, deadline_s - time.monotonic())).done)
+        return reader_ended and models_ended and not self._thread.is_alive()
 
     def status(self) -> CameraStatus:
         clock = self._clock

@@ -3,10 +3,12 @@
 import logging
 import threading
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain
 from typing import TypeAlias
 
-from evlive.drivers import EvliveError, Source, SourceError, SourceLostError
+from evlive.drivers import EvliveError, Packet, Source, SourceError, SourceLostError
 from evlive.drivers.opening import is_camera, open_source
 
 from ..messages import State
@@ -16,6 +18,7 @@ from .ring import Arrival, Ring
 
 logger = logging.getLogger(__name__)
 
+_MAX_PACKETS_AHEAD = 64
 _FIRST_RETRY_S, _MAX_RETRY_S = 0.25, 5.0
 _STEADY_S = 10.0
 """A camera that streamed for this long is retried quickly again."""
@@ -60,7 +63,8 @@ class Reader:
         self._stopping.set()
         self.ring.close()
         if self.live and self._source:
-            self._source.close()  # a hung camera would keep the thread waiting
+            # A hung camera would keep the reader waiting, and takes a second to close.
+            threading.Thread(target=self._source.close, daemon=True).start()
 
     def join(self, timeout_s: float) -> bool:
         """Wait for the source and the recording to close. False if the thread is still running."""
@@ -108,13 +112,14 @@ class Reader:
         """Open the source and read it to its end. True if it held any event."""
         had_events = False
         with open_source(self.name, self._settings.for_source()) as source:
+            packets = source if self.live else _once_it_has_events(source)
             is_new_lap = self._source is not None and not self.live
             self._source, self.name = source, source.name
             self.recording.begin(source)
             if not is_new_lap:
                 self._send(Opened(source))
             try:
-                for packet in source:
+                for packet in packets:
                     if self._stopping.is_set():
                         break
                     had_events = had_events or len(packet.events) > 0
@@ -123,3 +128,13 @@ class Reader:
             finally:
                 self._send(Closed())
         return had_events
+
+
+def _once_it_has_events(source: Source) -> Iterator[Packet]:
+    """Read up to a recording's first event, so that one with nothing to play fails as it is opened."""
+    packets, ahead = iter(source), []
+    for packet in packets:
+        ahead.append(packet)
+        if len(packet.events) or len(ahead) == _MAX_PACKETS_AHEAD:
+            return chain(ahead, packets)
+    raise SourceError(f"{source.name} holds no events to play")

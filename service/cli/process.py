@@ -1,5 +1,6 @@
 """`evlive process`."""
 
+import math
 import sys
 from contextlib import ExitStack
 from pathlib import Path
@@ -47,8 +48,9 @@ def process(
 
             film = stack.enter_context(AnnotatedVideo(video, opened.sensor, camera.rate_hz))
         lines = stack.enter_context(out.open("wb")) if out else sys.stdout.buffer
-        for window in with_progress(cut_windows(opened, camera.rate_hz), opened):
-            if seconds is not None and window.index >= seconds * camera.rate_hz:
+        windows_wanted = math.inf if seconds is None else seconds * camera.rate_hz
+        for window in with_progress(cut_windows(opened, camera.rate_hz), opened, windows_wanted):
+            if window.index >= windows_wanted:
                 break
             result = pipeline.step(window)
             lines.write(result_json(result, name, window.epoch) + b"\n")

@@ -84,9 +84,12 @@ class MqttOutput(Output):
             self._retain_status(status)
 
     def close(self) -> None:
-        with contextlib.suppress(RuntimeError, ValueError):  # not connected: the will has said it
-            self._client.publish(f"{self._topic}/online", "false", qos=1, retain=True).wait_for_publish(0.3)
-        self._client.disconnect()
+        """A polite goodbye cancels the will, so it is said only once the broker knows that we are offline."""
+        offline = self._client.publish(f"{self._topic}/online", "false", qos=1, retain=True)
+        with contextlib.suppress(RuntimeError, ValueError):  # not connected, or the queue is full
+            offline.wait_for_publish(0.3)
+            if offline.is_published():
+                self._client.disconnect()
 
     def _send_changes(
         self, camera: str, faces: tuple[Face, ...], action: Action | None, when: dict[str, Any]

@@ -23,7 +23,7 @@ class Subscriber:
     """What one client has asked for and has not yet been sent.
 
     Messages older than `MAX_QUEUED_S`, or beyond `MAX_QUEUED`, are dropped and counted in a `gap`, which
-    the last dropped status of each camera follows. Of a camera's surfaces only the newest is kept.
+    the last dropped status of each camera follows. One surface a camera waits at most.
     """
 
     def __init__(self, cameras: Collection[str], max_hz: float | None = None, imu: bool = False) -> None:

@@ -22,6 +22,7 @@ def create_app(hub: Hub, settings: ServerSettings, token: str | None) -> ASGIApp
     app.state.web = WebState(hub, settings)
     app.include_router(routes.router)
     app.include_router(stream.router)
+    app.add_exception_handler(405, routes.refuse_method)
     app.openapi = cache(partial(describe, app))  # type: ignore[method-assign]
     # Outermost, because a browser's preflight request carries no token.
     return CORSMiddleware(

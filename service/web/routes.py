@@ -1,11 +1,12 @@
 """The HTTP routes."""
 
 import asyncio
+import json
 from typing import Any
 
-import orjson
 from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.responses import HTMLResponse, JSONResponse, PlainTextResponse
+from fastapi.routing import APIRoute
 from prometheus_client import CONTENT_TYPE_LATEST
 from starlette.requests import ClientDisconnect
 
@@ -106,14 +107,28 @@ async def _read_object(request: Request) -> dict[str, Any]:
             body += chunk
             if len(body) > MAX_MESSAGE_BYTES:
                 raise HTTPException(413, f"the body is over the limit of {MAX_MESSAGE_BYTES} bytes")
-        values = orjson.loads(body)
+        values = json.loads(body, parse_float=_number)
     except ClientDisconnect:
         raise HTTPException(422, "the body was cut short") from None
-    except orjson.JSONDecodeError as error:
+    except (ValueError, RecursionError) as error:
         raise HTTPException(422, f"the body is not JSON: {error}") from None
     if not isinstance(values, dict):
         raise HTTPException(422, 'the body must be a JSON object, such as {"rate_hz": 240}')
     return values
+
+
+def _number(text: str) -> float:
+    """In JSON, 9.0 is an integer too."""
+    number = float(text)
+    return int(number) if number.is_integer() else number
+
+
+async def refuse_method(request: Request, error: Exception) -> Response:
+    """Starlette's own `Allow` has the methods of only the first route that matches."""
+    routes = [route for route in router.routes if isinstance(route, APIRoute)]
+    matches = [route for route in routes if route.path_regex.match(request.scope["path"])]
+    allowed = ", ".join(sorted({"GET", "HEAD"}.union(*(route.methods or () for route in matches))))
+    return JSONResponse({"detail": f"the methods here are {allowed}"}, 405, {"Allow": allowed})
 
 
 def _nothing_yet(camera: Camera, what: str) -> HTTPException:

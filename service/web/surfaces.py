@@ -8,6 +8,8 @@ from ..camera import Camera
 from ..messages import SurfaceHeader
 
 MAX_SURFACE_HZ = 30
+_FRESH_S = 0.9 / MAX_SURFACE_HZ
+"""Under a period, or a subscriber whose timer is a little early would miss every other picture."""
 
 
 class Picture(NamedTuple):
@@ -21,7 +23,7 @@ class Picture(NamedTuple):
 
 
 class Surfaces:
-    """However many ask, a camera is interrupted at most `MAX_SURFACE_HZ` times a second for each format."""
+    """However many ask, a camera is interrupted about `MAX_SURFACE_HZ` times a second at most, per format."""
 
     def __init__(self) -> None:
         self._recent: dict[tuple[str, str], tuple[float, asyncio.Task[Picture | None]]] = {}
@@ -29,7 +31,7 @@ class Surfaces:
     async def picture(self, camera: Camera, image_format: str) -> Picture | None:
         now_s = time.monotonic()
         asked_s, task = self._recent.get((camera.id, image_format), (0.0, None))
-        if task is None or (task.done() and now_s - asked_s >= 1 / MAX_SURFACE_HZ):
+        if task is None or (task.done() and now_s - asked_s >= _FRESH_S):
             task = asyncio.create_task(_take_picture(camera, image_format))
             self._recent[camera.id, image_format] = (now_s, task)
         return await asyncio.shield(task)
