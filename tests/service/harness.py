@@ -14,10 +14,13 @@ import numpy as np
 import psutil
 from websockets.sync.client import connect
 
+from evlive.drivers.recorder import Recorder
+
 PATIENCE_S = 180
 """Long enough to compile every kernel on a busy machine."""
 EVLIVE = (sys.executable, "-m", "evlive.service.cli")
 NO_MODELS = {"EVLIVE_FACES__ENABLED": "false", "EVLIVE_ACTION__ENABLED": "false"}
+STAND_IN = ("--set", f"openeb_python={sys.executable}", "--rate", 100)
 
 
 def environment(models=False, **variables):
@@ -29,6 +32,11 @@ def run_evlive(*arguments, models=False, **variables):
     command = [*EVLIVE, *map(str, arguments)]
     env = environment(models, **variables)
     return subprocess.run(command, env=env, capture_output=True, text=True, timeout=PATIENCE_S)
+
+
+def patched(code):
+    """A launcher for the daemon that first runs `code`."""
+    return (sys.executable, "-c", f"{code}\nfrom evlive.service.cli import main\nmain()")
 
 
 def wait_until(condition):
@@ -78,7 +86,8 @@ class Daemon:
 
     def stream(self, query="", **options):
         url = f"ws{self.url.removeprefix('http')}/stream?{query}"
-        return connect(url, **{"proxy": None, "open_timeout": PATIENCE_S, "close_timeout": 0.1} | options)
+        patient = {"open_timeout": PATIENCE_S, "close_timeout": 0.1, "ping_interval": None}
+        return connect(url, proxy=None, **patient | options)
 
     def stop(self):
         if self.process.poll() is None:
@@ -144,5 +153,15 @@ def only(kind, seen):
     return [message for message in seen if message["type"] == kind]
 
 
-def is_balanced(camera):
-    return camera["events_in"] == camera["events_used"] + camera["events_filtered"] + camera["events_dropped"]
+def play_to_the_end(daemon, camera):
+    with daemon.stream(f"camera={camera}", max_queue=None) as stream:
+        seen = read_until(stream, is_state("ended", "failed"))
+    return only("result", seen), seen[-1]
+
+
+def record(path, sensor, packets):
+    recorder = Recorder(path, sensor)
+    for packet in packets:
+        recorder.write(packet, wait=True)
+    recorder.close()
+    return path.read_bytes()

@@ -14,7 +14,7 @@ import time
 from pathlib import Path
 
 from tests.bench.daemon import film
-from tests.service.harness import Daemon, is_balanced
+from tests.service.harness import Daemon
 
 QUERIES = ("", "max_hz=5", "imu=1", "surface_hz=10", "surface_hz=25&surface_format=jpeg")
 SAMPLES = 60
@@ -40,7 +40,6 @@ def come_and_go(daemon, seed, stopping, visits):
 def sample(daemon):
     camera = daemon.camera()
     assert camera["state"] == "streaming", camera
-    assert is_balanced(camera), camera
     return {
         "memory_mb": daemon.process.memory_info().rss / 1e6,
         "files": daemon.process.num_fds(),

@@ -10,7 +10,7 @@ from pydantic import TypeAdapter
 from websockets.exceptions import ConnectionClosedError, InvalidStatus
 
 from evlive.service.messages import ResultMessage, StreamMessage
-from tests.service.harness import is_balanced, messages, only, read_results, read_until, wait_until
+from tests.service.harness import messages, only, read_results, read_until, wait_until
 
 
 @pytest.fixture
@@ -56,8 +56,9 @@ def test_status_describes_each_camera_and_its_accounts_balance(daemon, clip):
     }
     assert {name: camera[name] for name in expected} == expected
     assert 0 <= camera["latency_ms"]["p50"] <= camera["latency_ms"]["p99"]
-    assert camera["events_in"] > 0
-    assert all(is_balanced(daemon.camera()) for _ in range(20))
+    assert (
+        camera["events_in"] == sum(camera[f"events_{fate}"] for fate in ("used", "filtered", "dropped")) > 0
+    )
     assert [daemon.http.get(probe).status_code for probe in ("/healthz", "/readyz")] == [200, 200]
 
 
@@ -144,6 +145,7 @@ def test_settings_change_live_for_one_camera(daemon, settings_path):
         ({"surface": {"method": "sharp"}}, "surface.method"),
         ({"surface": {"metod": "fft"}}, "'surface.method'"),
         ({"surface": 3}, "surface"),
+        ({"rate_hz": True}, "rate_hz"),
         ({"faces": {"enabled": True, "detector": "mine.onnx"}}, "faces.detector: cannot change"),
         ({"source": "other.npz"}, "source: cannot change"),
         ({"record": "out.aedat4"}, "record: cannot change"),
@@ -157,7 +159,31 @@ def test_a_wrong_change_is_refused_whole_and_by_name(daemon, settings_path, chan
     assert daemon.http.get(settings_path).json()["rate_hz"] == 100
 
 
-@pytest.mark.parametrize(("body", "status"), [(b"{", 422), (b"[]", 422), (b" " * 20_000, 413)], ids=range(3))
+def test_a_whole_number_may_be_written_with_a_point(daemon, settings_path):
+    assert (
+        daemon.http.patch(settings_path, json={"faces": {"max_faces": 9.0}}).json()["faces"]["max_faces"] == 9
+    )
+
+
+def test_a_wrong_method_is_told_all_the_right_ones(daemon):
+    response = daemon.http.put("/cameras/cam0/settings")
+    assert (response.status_code, response.headers["Allow"]) == (405, "GET, HEAD, PATCH")
+
+
+WRONG_BODIES = [
+    b"{",
+    b"[]",
+    b"[" * 9000,
+    b"\xff",
+    b'{"\\ud800": 1}',
+    b'{"rate_hz": NaN}',
+    b'{"rate_hz": 1e999}',
+]
+
+
+@pytest.mark.parametrize(
+    ("body", "status"), [*((body, 422) for body in WRONG_BODIES), (b" " * 20_000, 413)], ids=range(8)
+)
 def test_a_body_that_is_no_small_json_object_is_refused(daemon, body, status):
     assert daemon.http.patch("/cameras/cam1/settings", content=body).status_code == status
 

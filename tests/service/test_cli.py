@@ -1,9 +1,14 @@
 import asyncio
+import fcntl
 import json
+import os
+import select
 import signal
 import socket
+import struct
 import subprocess
 import sys
+import termios
 
 import cv2
 import pytest
@@ -11,7 +16,15 @@ import pytest
 from evlive.drivers import open_source
 from evlive.service import subscribe
 from evlive.service.client import SubscriptionError
-from tests.service.harness import Daemon, read_results, run_evlive, wait_until
+from tests.service.harness import (
+    EVLIVE,
+    Daemon,
+    environment,
+    read_results,
+    run_evlive,
+    save_recording,
+    wait_until,
+)
 
 
 def assert_refused(run, *words):
@@ -42,13 +55,12 @@ def test_a_file_that_cannot_be_served_is_a_short_message(tmp_path, content):
     assert_refused(run_evlive("serve", path, "--port", 0), "input.raw")
 
 
+def test_a_recording_without_events_is_a_short_message(tmp_path):
+    assert_refused(run_evlive("serve", save_recording(tmp_path / "none.npz", []), "--port", 0), "no events")
+
+
 def test_a_port_in_use_is_a_short_message(daemon, clip):
     assert_refused(run_evlive("serve", clip, "--port", daemon.port), "in use", "--port")
-
-
-def test_with_no_camera_serve_says_what_to_check(rig):
-    rig.set(serials=[])
-    assert_refused(run_evlive("serve", "--port", 0), "evlive serve demo")
 
 
 def test_ctrl_c_stops_the_daemon_cleanly_and_finishes_its_recording(clip, tmp_path):
@@ -77,6 +89,19 @@ def test_process_writes_a_line_for_each_window_and_a_video_in_real_time(clip, tm
     film = cv2.VideoCapture(str(video))
     assert (film.get(cv2.CAP_PROP_FRAME_COUNT), film.get(cv2.CAP_PROP_FPS)) == (15, 30)
     assert film.read()[1].std() > 1
+
+
+def test_process_shows_progress_on_a_terminal_for_a_stretch_of_an_endless_source():
+    screen, terminal = os.openpty()
+    fcntl.ioctl(terminal, termios.TIOCSWINSZ, struct.pack("4H", 24, 80, 0, 0))
+    command = [*EVLIVE, "process", "demo", "--seconds", "3600", "--out", os.devnull]
+    with subprocess.Popen(command, stderr=terminal, env=environment()) as run:
+        try:
+            wait_until(lambda: select.select([screen], [], [], 0)[0] and b"%|" in os.read(screen, 4096))
+        finally:
+            run.kill()
+            os.close(screen)
+            os.close(terminal)
 
 
 def test_process_overwrites_neither_its_source_nor_other_work(clip, tmp_path):

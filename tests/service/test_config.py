@@ -91,6 +91,29 @@ def test_sources_on_the_command_line_select_or_replace_the_files_cameras(load):
     ]
 
 
+def test_a_setting_for_cam0_reaches_the_first_source_on_the_command_line(load):
+    cameras = load("cameras.cam1.mirror = true", ["demo", "demo"], cameras={"cam0": {"rotate": 90}}).cameras
+    assert [(name, each.rotate, each.mirror) for name, each in cameras.items()] == [
+        ("cam0", 90, False),
+        ("cam1", 0, True),
+    ]
+    with pytest.raises(SettingsError, match="'door'"):
+        load("", ["demo"], cameras={"door": {"rotate": 90}})
+
+
+@pytest.mark.parametrize(("name", "meant"), [("RATE", "RATE_HZ"), ("SURFACE_METHOD", "SURFACE__METHOD")])
+def test_a_mistyped_variable_is_refused_with_the_nearest(load, monkeypatch, name, meant):
+    monkeypatch.setenv(f"EVLIVE_{name}", "1")
+    with pytest.raises(SettingsError, match=f"nearest is EVLIVE_{meant}$"):
+        load("")
+
+
+def test_the_variables_that_kubernetes_makes_for_a_service_are_passed_over(load, monkeypatch):
+    for name, value in {"PORT": "tcp://10.0.0.1:80", "SERVICE_PORT": "80", "PORT_80_TCP_PORT": "80"}.items():
+        monkeypatch.setenv(f"EVLIVE_{name}", value)
+    assert load("").server.port == 8346
+
+
 def test_a_file_saved_on_windows_reads_the_same(load):
     assert load(SAMPLE.replace("\n", "\r\n"), encoding="utf-8-sig") == load(SAMPLE)
 
@@ -112,6 +135,7 @@ def test_a_file_saved_on_windows_reads_the_same(load):
         ('[cameras."a\\nb"]', "printable"),
         ("allow_origins = ['*']", "not one web origin"),
         ("allow_origins = 'localhost:3000'", "not one web origin"),
+        ("mqtt.url = 'mqtt://me:12/34@broker'", "%2F"),
         ("tls_key = 'key.pem'", "both"),
         ("#" * 2_000_000, "limit"),
     ],

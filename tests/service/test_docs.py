@@ -76,6 +76,13 @@ def test_the_sample_settings_load(page, tmp_path):
         assert load_config(tmp_path / "evlive.toml", [], {}).cameras
 
 
+def test_the_guarantees_name_only_tests_that_exist():
+    cited = re.findall(r"\[(\w+)\]\(\.\./(tests/\S+?\.py)\)", (DOCS / "guarantees.md").read_text())
+    assert len(cited) > 10
+    for words, path in cited:
+        assert re.search(rf"def test_\w*{words}", (DOCS.parent / path).read_text()), words
+
+
 def test_the_settings_page_names_every_setting():
     page = (DOCS / "settings.md").read_text()
     keys = dotted_fields(ServerSettings) | dotted_fields(CameraSettings)

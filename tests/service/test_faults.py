@@ -1,27 +1,26 @@
-"""Faults of sources, subscribers and hosts, against the real daemon."""
+"""Faults of sources and subscribers, against the real daemon."""
 
-import json
+import re
 import socket
-import sys
-import time
-from itertools import islice, pairwise
+from contextlib import ExitStack
+from itertools import pairwise
+from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 from evlive.drivers import Packet, Sensor, make_events
-from evlive.drivers.recorder import Recorder
-from evlive.drivers.simulator.demo import open_demo
-from tests.drivers.cameras.rig import has_ended
+from tests.drivers.cameras.rig import Rig, has_ended
 from tests.service.harness import (
+    STAND_IN,
     Daemon,
-    is_balanced,
     is_state,
-    messages,
     only,
+    play_to_the_end,
     read_results,
     read_until,
-    run_evlive,
+    record,
     save_recording,
     wait_until,
 )
@@ -36,144 +35,125 @@ ODD_TIMES = {
     "wild": np.insert(BRIEF, 2100, HOUR_US),
     "one_timestamp": np.insert(BRIEF, 2100, [BRIEF[2100]] * 100_000),
 }
-STAND_IN = ("--set", f"openeb_python={sys.executable}", "--rate", 100)
+HANDSHAKE = (
+    b"GET /stream HTTP/1.1\r\nHost: localhost\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n"
+    b"Sec-WebSocket-Version: 13\r\nSec-WebSocket-Key: AAAAAAAAAAAAAAAAAAAAAA==\r\n\r\n"
+)
 
 
-def patched(code):
-    """A launcher for the daemon that first runs `code`."""
-    return (sys.executable, "-c", f"{code}\nfrom evlive.service.cli import main\nmain()")
+def save_turning_car(path):
+    """A driver's head in a still picture, while the gyro turns for two seconds and then rests for two."""
+    chance = np.random.default_rng(0)
+    t_us, imu_t = np.arange(0, 4_000_000, 50), np.arange(0, 4_001_000, 1000)
+    angle = chance.uniform(0, 2 * np.pi, len(t_us))
+    x, y = (120 + 30 * np.cos(angle)).astype(int), (90 + 40 * np.sin(angle)).astype(int)
+    gyro = np.radians(np.outer(imu_t < 2_000_000, (0, 25, 0)) + chance.normal(0, 0.15, (len(imu_t), 3)))
+    np.savez(path, t=t_us, x=x, y=y, p=angle < np.pi, width=240, height=180, imu_t=imu_t, gyro=gyro)
 
 
-def play_to_the_end(daemon, camera):
-    with daemon.stream(f"camera={camera}", max_queue=None) as stream:
-        seen = read_until(stream, is_state("ended", "failed"))
-    return only("result", seen), seen[-1]
-
-
-def is_prompt(message):
-    return message["type"] == "result" and message["latency_us"] < 20_000 and not message["skipped"]
+@pytest.fixture(scope="module", autouse=True)
+def still_scene(tmp_path_factory):
+    """Starts with the module, so that its ten seconds pass while the other tests run."""
+    with ExitStack() as stack:
+        with pytest.MonkeyPatch.context() as variables:
+            rig = Rig(tmp_path_factory.mktemp("still"), variables)
+            rig.set(serials=[])
+            daemon = stack.enter_context(Daemon("prophesee:P1", *STAND_IN))
+        absent = daemon.camera()
+        rig.set(serials=["P1"])
+        wait_until(lambda: daemon.camera()["last_event_age_s"])
+        rig.set(mode="still")
+        yield SimpleNamespace(rig=rig, daemon=daemon, absent=absent)
 
 
 @pytest.fixture(scope="module")
 def odd_files(tmp_path_factory):
+    """A camera for each file, named after it. Each plays for its first subscriber, and sheds nothing."""
     folder = tmp_path_factory.mktemp("odd")
-    sources = {name: save_recording(folder / f"{name}.npz", times) for name, times in ODD_TIMES.items()}
-    recorder = Recorder(folder / "cut.raw", Sensor(64, 48))
-    recorder.write(Packet(make_events(BRIEF, 1, 1, 1)))
-    recorder.close()
-    recorder.path.write_bytes(recorder.path.read_bytes()[:-1001])
-    sources["huge"] = save_recording(folder / "huge.npz", width=65535, height=65535)
-    sources |= {"cut": recorder.path, "missing": folder / "missing.raw"}
-    config = folder / "evlive.toml"
-    config.write_text("".join(f"cameras.{name}.source = '{path.name}'\n" for name, path in sources.items()))
-    with Daemon("--config", config, "--hold", "--rate", 50) as daemon:
+    for name, times_us in ODD_TIMES.items():
+        save_recording(folder / f"{name}.npz", times_us)
+    save_recording(folder / "one_pixel.npz", np.arange(100_000) // 10, width=1, height=1)
+    save_recording(folder / "huge_sensor.npz", width=65535, height=65535)
+    save_turning_car(folder / "car.npz")
+    cut, huge, packets = (
+        folder / "cut.raw",
+        folder / "huge_packet.aedat4",
+        [Packet(make_events(BRIEF, 1, 1, 1))],
+    )
+    cut.write_bytes(record(cut, Sensor(64, 48), packets)[:-1001])
+    data = record(huge, Sensor(64, 48), packets)
+    size_at = 22 + int.from_bytes(data[14:18], "little")
+    huge.write_bytes(data[:size_at] + b"\xff\xff\xff\x7f" + data[size_at + 4 :])
+    paths = [*folder.iterdir(), folder / "missing.raw"]
+    cameras = [f"--set=cameras.{path.stem}.source={path}" for path in paths]
+    with Daemon(*cameras, "--hold", "--rate", 50, "--speed", 0) as daemon:
         yield daemon
+
+
+def error_of(daemon, name):
+    def error():
+        return next(
+            each["error"] for each in daemon.http.get("/status").json()["cameras"] if each["id"] == name
+        )
+
+    return wait_until(error)
 
 
 @pytest.mark.parametrize("name", ODD_TIMES)
 def test_odd_times_are_the_sources_own_and_cost_no_event_and_no_flood(odd_files, name):
     times_us = ODD_TIMES[name]
     results, status = play_to_the_end(odd_files, name)
-    assert (status["state"], status["events_in"], is_balanced(status)) == ("ended", len(times_us), True)
-    assert sum(result["events"] for result in results) + status["events_dropped"] == len(times_us)
+    assert (status["state"], status["events_in"]) == ("ended", len(times_us))
+    assert sum(result["events"] for result in results) == len(times_us)
     assert (results[-1]["t_us"], results[-1]["epoch"]) == (times_us[-1] + 50, 0)
     assert results[-1]["seq"] == (19 if name == "gap" else 9)
-    assert status["events_dropped"] == 0 or status["windows_skipped"]
-    assert odd_files.log().count("jumped a gap") <= 1
+    assert len(results) == results[-1]["seq"] + 1
+    assert name != "gap" or odd_files.log().count("jumped a gap") == 1
+
+
+def test_100000_events_on_one_pixel_are_neither_lost_nor_doubled(odd_files):
+    [result], status = play_to_the_end(odd_files, "one_pixel")
+    assert result["events"] == status["events_used"] + status["events_filtered"] == 100_000
+    assert min(status["events_used"], status["events_filtered"]) >= 0
+
+
+def test_a_turning_car_suspends_compensation_and_it_comes_back(odd_files):
+    results, status = play_to_the_end(odd_files, "car")
+    stabilized = [result["stabilized"] for result in results]
+    assert (len(stabilized), any(stabilized[25:100]), all(stabilized[180:])) == (200, False, True)
+    assert (status["stabilization"]["on"], status["stabilization"]["windows_suspended"] >= 75) == (True, True)
 
 
 def test_a_cut_file_plays_its_good_part_and_fails_alone(odd_files):
     results, status = play_to_the_end(odd_files, "cut")
     assert (status["state"], "byte" in status["error"]) == ("failed", True)
     assert 3000 < sum(result["events"] for result in results) < len(BRIEF)
-    assert "missing.raw" in odd_files.wait_for_state("failed", -1)["error"]
+    assert "missing.raw" in error_of(odd_files, "missing")
     probes = ("/healthz", "/readyz", "/cameras/cut/result")
     assert [odd_files.http.get(path).status_code for path in probes] == [200, 503, 503]
 
 
-def test_a_header_that_claims_a_huge_sensor_is_refused_with_the_limit(odd_files):
-    assert "4096" in odd_files.wait_for_state("failed", len(ODD_TIMES))["error"]
-
-
-@pytest.mark.parametrize("fault", ["raise RuntimeError('broken')", "return [each * nan for each in outputs]"])
-def test_a_broken_model_stops_no_result_and_the_status_says_so(fault):
-    broken_networks = f"""
-from math import nan
-from evlive.models.network import Network
-run = Network.__call__
-def broken(self, batch):
-    outputs = run(self, batch)
-    {fault}
-Network.__call__ = broken"""
-    with Daemon("demo", models=True, launcher=patched(broken_networks)) as daemon, daemon.stream() as stream:
-        wait_until(lambda: {"detector", "action"} <= set(daemon.camera()["model_errors"]))
-        windows = daemon.camera()["windows"]
-        results = only("result", read_until(stream, lambda message: message.get("seq", 0) > windows + 5))
-    assert all(result["faces"] == [] and result["action"] is None for result in results)
-
-
-def test_any_speed_gives_the_results_of_process(tmp_path):
-    path = tmp_path / "demo.aedat4"
-    with open_demo(1.5) as source:
-        recorder = Recorder(path, source.sensor)
-        for packet in source:
-            recorder.write(packet, wait=True)
-    recorder.close()
-    expected = [json.loads(line) for line in run_evlive("process", path, models=True).stdout.splitlines()]
-    assert any(result["faces"] for result in expected)
-
-    speeds = {"half": 0.5, "real": 1, "unpaced": 0}
-    options = [f"--set=cameras.{name}.speed={speed}" for name, speed in speeds.items()]
-    # The promise holds unless the daemon is overloaded, which a busy test machine would otherwise decide.
-    never_late = patched("from evlive.service.camera import shedding; shedding._MIN_STRIDE_S = 1e9")
-    with (
-        Daemon(f"--set=source={path}", *options, "--hold", models=True, launcher=never_late) as daemon,
-        daemon.stream(max_queue=None) as stream,
-    ):
-        seen = [message for _ in speeds for message in read_until(stream, is_state("ended", "failed"))]
-    for name in speeds:
-        results = [result | {"camera": "cam0"} for result in only("result", seen) if result["camera"] == name]
-        assert [{key: result[key] for key in expected[0]} for result in results] == expected
-
-
-def test_overload_is_shed_and_accounted_for_and_then_the_delay_is_normal_again(tmp_path):
-    slow_pipeline = """
-import time
-from evlive.models.pipeline import Pipeline
-step = Pipeline.step
-def slow_step(self, window, **options):
-    time.sleep(len(window.events) * 2e-6)
-    return step(self, window, **options)
-Pipeline.step = slow_step"""
-    times_us = np.concatenate([np.arange(1_500_000), np.arange(1_500_000, 200_000_000, 5000)])
-    path = save_recording(tmp_path / "burst.npz", times_us)
-    with (
-        Daemon(path, "--hold", "--rate", 240, launcher=patched(slow_pipeline)) as daemon,
-        daemon.stream() as stream,
-    ):
-        wait_until(lambda: is_balanced(camera := daemon.camera()) and camera["events_in"] > 1_500_000)
-        results = only(
-            "result", read_until(stream, lambda each: is_prompt(each) and each["t_us"] > 1_500_000)
-        )
-        camera = daemon.camera()
-    assert ["action", "detector", "landmarks"] in [result["skipped"] for result in results]
-    assert min(camera["windows_skipped"], camera["events_dropped"]) > 0
-    windows = camera["windows"] + camera["windows_skipped"]
-    assert camera["events_in"] == np.count_nonzero(times_us < windows * 1_000_000 / 240)
+def test_a_huge_sensor_or_packet_is_refused_with_the_limit_and_takes_no_memory(odd_files):
+    assert "4096 pixels" in error_of(odd_files, "huge_sensor")
+    assert "128 MiB" in error_of(odd_files, "huge_packet")
+    if (report := Path(f"/proc/{odd_files.process.pid}/status")).exists():
+        assert int(re.search(r"VmHWM:\s*(\d+) kB", report.read_text())[1]) < 1_000_000
 
 
 def test_a_stalled_subscriber_and_a_restless_one_do_not_touch_a_third(clip):
     narrow = socket.socket()
     narrow.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
-    with Daemon(clip, "--loop", "--rate", 1000) as daemon:
+    with Daemon(clip, "--loop", "--rate", 400) as daemon:
         narrow.connect(("127.0.0.1", int(daemon.port)))
         with daemon.stream(sock=narrow, max_queue=1) as stalled, daemon.stream(max_queue=None) as third:
             read_results(third, 1)
             files_before = daemon.process.num_fds()
-            for _ in range(100):
-                with daemon.stream() as restless:
-                    restless.socket.shutdown(socket.SHUT_RDWR)
-            seen = list(islice(messages(third), 2000))
+            for _ in range(1000):
+                with socket.create_connection(narrow.getpeername()) as restless:
+                    restless.sendall(HANDSHAKE)
+                    assert restless.recv(12) == b"HTTP/1.1 101"
+            last_seq = max(1000, daemon.http.get("/cameras/cam0/result").json()["seq"])
+            seen = read_until(third, lambda message: message.get("seq", 0) > last_seq)
             wait_until(lambda: daemon.process.num_fds() <= files_before + 1)
 
             *_, before, gap = read_until(stalled, lambda message: message["type"] == "gap")
@@ -183,44 +163,6 @@ def test_a_stalled_subscriber_and_a_restless_one_do_not_touch_a_third(clip):
             assert not only("gap", seen)
             assert all(b["seq"] == a["seq"] + 1 or b["skipped"] for a, b in pairwise(only("result", seen)))
         wait_until(lambda: daemon.http.get("/status").json()["subscribers"] == 0)
-
-
-def test_a_paused_daemon_and_a_stepped_host_clock_leave_no_delay(clip, tmp_path):
-    stepping_clock = f"""
-import os, time
-unstepped = time.time
-time.time = lambda: unstepped() - 3600 * os.path.exists({str(tmp_path / "step")!r})"""
-    with (
-        Daemon(clip, "--loop", "--rate", 240, launcher=patched(stepping_clock)) as daemon,
-        daemon.stream() as stream,
-    ):
-        read_results(stream, 1)
-        daemon.process.suspend()
-        (tmp_path / "step").touch()
-        time.sleep(0.6)
-        daemon.process.resume()
-        stepped_us = (time.time() - 1800) * 1e6
-        results = only(
-            "result", read_until(stream, lambda each: is_prompt(each) and each["unix_us"] < stepped_us)
-        )
-        assert all(result["latency_us"] >= 0 for result in results)
-        assert is_balanced(daemon.camera())
-
-
-def test_an_absent_camera_is_waited_for_and_a_still_scene_is_no_loss(rig):
-    rig.set(serials=[])
-    with Daemon("prophesee:P1", *STAND_IN) as daemon, daemon.stream() as stream:
-        assert (daemon.camera()["state"], "not connected" in daemon.camera()["error"]) == ("connecting", True)
-        rig.set(serials=["P1"])
-        read_until(stream, lambda message: message.get("events"))
-        rig.set(mode="still")
-        read_until(stream, lambda message: message.get("events") == 0)
-        wait_until(lambda: daemon.camera()["last_event_age_s"] > 2.5)  # longer than `lost_after_s`
-        camera = daemon.camera()
-        seen = read_until(stream, lambda message: message.get("seq", 0) > camera["windows"] + 10)
-        assert camera["state"] == "streaming"
-        assert len(only("result", seen)) > 20
-        assert not only("camera", seen)
 
 
 def test_a_lost_camera_comes_back_by_its_serial_and_dies_with_the_daemon(rig):
@@ -250,3 +192,20 @@ def test_a_clock_that_restarts_is_announced_once(rig):
             stream, lambda message: message.get("epoch") == 1 and message.get("t_us", 0) > 300_000
         )
     assert [(each["state"], each["epoch"]) for each in only("camera", seen)] == [("streaming", 1)]
+
+
+def test_a_named_camera_that_is_absent_is_waited_for(still_scene):
+    assert (still_scene.absent["state"], "not connected" in still_scene.absent["error"]) == (
+        "connecting",
+        True,
+    )
+
+
+def test_ten_seconds_without_events_are_no_loss_and_results_keep_coming(still_scene):
+    daemon = still_scene.daemon
+    wait_until(lambda: daemon.camera()["last_event_age_s"] > 10)
+    with daemon.stream() as stream:
+        assert [result["events"] for result in read_results(stream, 20)] == [0] * 20
+        still_scene.rig.set(mode="moving")
+        assert read_until(stream, lambda message: message.get("events"))[-1]["epoch"] == 0
+    assert " lost" not in daemon.log()

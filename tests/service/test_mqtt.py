@@ -5,7 +5,9 @@ import os
 import shutil
 import socket
 import subprocess
+import sys
 from contextlib import contextmanager
+from pathlib import Path
 
 import psutil
 import pytest
@@ -22,6 +24,7 @@ from evlive.service.settings import MqttSettings
 from tests.drivers.cameras.rig import free_port
 from tests.service.harness import Daemon, read_results, wait_until
 
+ROOT = Path(__file__).parents[2]
 MOSQUITTO = shutil.which("mosquitto", path=os.environ["PATH"] + ":/usr/sbin")
 pytestmark = pytest.mark.skipif(not MOSQUITTO, reason="needs mosquitto")
 
@@ -94,6 +97,32 @@ def test_changes_are_all_sent_results_are_thinned_and_a_name_stays_one_topic_lev
         ("action_changed", None, None),
     ]
     assert on(f"{camera}/status", heard)[-1]["state"] == "lost"
+
+
+def test_stopping_behind_a_full_queue_of_changes_still_leaves_the_daemon_offline():
+    program = """
+import sys
+from evlive.service.outputs.mqtt import MAX_QUEUED_CHANGES
+from tests.service.test_mqtt import MqttOutput, MqttSettings, delivery
+output = MqttOutput(MqttSettings(url=sys.argv[1], topic="site", results_hz=0), [])
+input()
+for seq in range(MAX_QUEUED_CHANGES):
+    output.send_result(delivery(seq, [seq]))
+output.close()
+print(flush=True)
+input()"""
+    port = free_port()
+    command = [sys.executable, "-c", program, f"mqtt://127.0.0.1:{port}"]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with broker(port) as (process, heard), subprocess.Popen(command, cwd=ROOT, **pipes) as publisher:
+        wait_until(lambda: on("site/online", heard))
+        process.suspend()
+        print(file=publisher.stdin, flush=True)
+        publisher.stdout.readline()
+        process.resume()
+        wait_until(lambda: on("site/cameras/a%2Fb%2B%23/change", heard))
+        publisher.communicate("\n")
+        wait_until(lambda: on("site/online", heard)[-1] is False)
 
 
 def test_an_absent_or_frozen_broker_stalls_nothing_and_the_will_tells_of_the_daemons_death(clip):
