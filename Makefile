@@ -21,9 +21,11 @@ bench: $(VENV)/.dev
 
 fuzz: $(VENV)/.dev
 	$(BIN)/python -m tests.drivers.fuzz_files
+	$(BIN)/python -m tests.service.fuzz_api
 
 soak: $(VENV)/.dev
 	$(BIN)/python -m tests.service.soak
+	OVERLOAD_S=60 $(BIN)/pytest tests/service/test_hosts.py -k twice
 
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)

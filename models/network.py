@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
+import numpy as np
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from evlive.drivers.errors import ModelError, SettingsError
@@ -13,6 +14,7 @@ SHIPPED_WEIGHTS = Path(__file__).with_name("weights")
 METADATA_KEY = "evlive"
 FORMAT_VERSION = 1
 CPU_PROVIDER = "CPUExecutionProvider"
+_LARGEST_OUTPUT = 1e6
 
 Shape = tuple[int | str, ...]
 """A name stands for a size that is free to vary."""
@@ -52,6 +54,11 @@ class Network(Generic[_Contract]):
 
     def __call__(self, batch: Image) -> list[Image]:
         outputs: list[Image] = self._session.run(self._output_names, {self._input_name: batch})
+        # Kernels would index with these, and check nothing.
+        if not all(np.abs(output).max(initial=0) < _LARGEST_OUTPUT for output in outputs):
+            raise ModelError(
+                f"the {self.contract.kind} model gave values that are not numbers, or absurd ones"
+            )
         return outputs
 
 
@@ -68,9 +75,12 @@ def _open_session(path: Path, provider: str) -> Any:
     options.intra_op_num_threads = options.inter_op_num_threads = 1
     options.log_severity_level = 4
     try:
-        return onnxruntime.InferenceSession(path, options, providers=[provider])
+        session = onnxruntime.InferenceSession(path, options, providers=[provider])
     except Exception as error:  # onnxruntime's errors share no narrower base
         raise ModelError(f"{path}: not a usable ONNX file ({str(error).splitlines()[0]})") from error
+    if provider not in session.get_providers():
+        raise SettingsError(f"provider {provider!r} did not start; check its drivers and libraries")
+    return session
 
 
 def _read_contract(path: Path, metadata: dict[str, str], contract_type: type[_Contract]) -> _Contract:

@@ -16,7 +16,6 @@ from evlive.drivers.windows import Window, cut_windows
 from .actions import ActionRecognizer
 from .denoise import NoiseStatus
 from .faces import FaceStage
-from .faces.track import Track
 from .frontend import FrontEnd
 from .motion import Remap, StabilizationStatus
 from .results import SHEDDING_ORDER, Result, Stage
@@ -104,7 +103,7 @@ class Pipeline:
             events=len(window.events),
             stabilized=view.stabilized,
             skipped=tuple(stage for stage in SHEDDING_ORDER if stage in skipped),
-            faces=faces.tracker.faces(view.to_sensor) if faces else (),
+            faces=faces.tracker.faces(view.to_sensor, window.end_us) if faces else (),
             action=self._actions.current(window.end_us) if self._actions else None,
         )
 
@@ -141,8 +140,8 @@ class Pipeline:
         for method in METHODS:
             Surface(32, 32, method=method).advance(events, 0.01)
         if self._faces:
-            self._attempt("detector", set(), self._faces.warm_up, self._surface.planes)
-            Track(np.zeros((9, 2)), 0.0, 0).watch(events, 1.0)
+            self._attempt("detector", set(), self._faces.warm_up_detector, self._surface.planes)
+            self._attempt("landmarks", set(), self._faces.warm_up_landmarks, self._surface.planes)
         if self._actions:
             self._attempt("action", set(), self._actions.warm_up)
 

@@ -49,4 +49,6 @@ class SlowJob(Generic[_Answer]):
         return running.result() if isinstance(running, Future) else running()
 
     def reset(self) -> None:
+        if isinstance(self._running, Future):
+            self._running.cancel()
         self._started_us, self._running, self.overdue = None, None, False

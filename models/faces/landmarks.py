@@ -5,7 +5,6 @@ from pathlib import Path
 
 import numpy as np
 
-from evlive.drivers.errors import ModelError
 from evlive.drivers.packets import Floats, Image
 
 from ..network import CPU_PROVIDER, SHIPPED_WEIGHTS, Network
@@ -26,11 +25,9 @@ class Landmarker:
         crops = np.empty((len(boxes), 2, crop_px, crop_px), np.float32)
         frames = np.empty((len(boxes), 1, 3))
         for index, (left, top, width, height) in enumerate(boxes):
-            span_px = max(width, height) / face_share
+            span_px = max(width, height, 1.0) / face_share
             left, top = left + (width - span_px) / 2, top + (height - span_px) / 2
             crop_into(crops[index], planes, left, top, span_px / crop_px)
             frames[index] = left, top, span_px
         shares, scores = self._network(crops)
-        if not np.isfinite(shares.sum() + scores.sum()):
-            raise ModelError("the landmark model gave values that are not numbers")
         return list(zip(frames[:, :, :2] + frames[:, :, 2:] * shares, scores.tolist(), strict=True))

@@ -20,6 +20,7 @@ class FaceSettings(BaseModel):
     min_size_px: float | None = Field(
         None,
         ge=16,
+        le=4096,
         description="The smallest face to look for. By default a sixteenth of the sensor's longer side.",
     )
     max_faces: int = Field(8, ge=1, le=64)

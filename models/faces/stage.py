@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from evlive.drivers.packets import Image
+from evlive.drivers.packets import Image, make_events
 from evlive.drivers.source import Sensor
 from evlive.drivers.windows import Window
 
@@ -15,6 +15,7 @@ from ..slow_job import SlowJob
 from .detector import Detection, Detector
 from .landmarks import Landmarker
 from .settings import FaceSettings
+from .track import Track
 from .tracker import Tracker
 
 _DETECTOR_PERIOD_S = 0.1
@@ -58,6 +59,9 @@ class FaceStage:
             self.job.start(window, partial(self._detector, np.copy(planes), min_size_px))
             self._moves_since_start = []
 
-    def warm_up(self, planes: Image) -> None:
+    def warm_up_detector(self, planes: Image) -> None:
         self._detector(planes, self._default_min_size_px)
+
+    def warm_up_landmarks(self, planes: Image) -> None:
         self._landmarker(planes, [(0.0, 0.0, 32.0, 32.0)])
+        Track(np.zeros((9, 2)), 0.0, 0).watch(make_events(), 1.0)

@@ -24,9 +24,12 @@ _QUIET_HZ = 0.25
 """Fewer events per pixel and second than this, on top of noise, mean that a face holds still."""
 _ESTABLISHED_US = 300_000
 _MAX_HOLD_US = 300_000_000
-_REMEMBER_US = 3_000_000
+_MAX_UNWATCHED_US = 500_000
+_REMEMBER_US = 2_000_000
 _SAME_FACE_OVERLAP = 0.6
 _MIN_SHARE_IN_VIEW = 0.45
+_SHARE_OF_A_FACE_THAT_STAYS = 0.8
+"""A face that is lost further out has walked off, and whoever comes in there may be someone else."""
 _MIN_SIZE_PX = 12
 _TRIALS_PER_S = 240
 """How many detections are put to the landmark model, so that a crowd of them does not delay one window."""
@@ -44,6 +47,7 @@ class Tracker:
         self._landmarker, self._ids = landmarker, ids
         self._tracks: list[Track] = []
         self._lost: list[Track] = []
+        self._updated_us = 0
         self._untried: list[Detection] = []
 
     def propose(self, detections: list[Detection]) -> None:
@@ -67,10 +71,14 @@ class Tracker:
                 track.rest(window.duration_s)
             else:
                 track.miss(score, window.duration_s)
+        self._updated_us = window.end_us
         self._try_detections(window, planes)
         self._review(window.end_us, (0, 0, planes.shape[2], planes.shape[1]))
 
-    def faces(self, to_sensor: Remap) -> tuple[Face, ...]:
+    def faces(self, to_sensor: Remap, now_us: int) -> tuple[Face, ...]:
+        """The confirmed faces, unless nobody has looked at them for a while."""
+        if now_us - self._updated_us > _MAX_UNWATCHED_US:
+            return ()
         return tuple(track.as_face(track.id, to_sensor) for track in self._tracks if track.id is not None)
 
     def _is_established(self, track: Track) -> bool:
@@ -106,7 +114,7 @@ class Tracker:
                 kept.append(track)
             elif rival and rival.id is None and track.id is not None:
                 rival.id, rival.born_us = track.id, track.born_us
-            elif track.id is not None:
+            elif track.id is not None and share_inside(track.box, canvas) > _SHARE_OF_A_FACE_THAT_STAYS:
                 self._lost.append(track)
         for track in kept:
             if track.id is None and self._has_proved_itself(track, now_us):

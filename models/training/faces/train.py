@@ -80,7 +80,7 @@ def train_landmarks(
         found, false = ((scores[is_face == truth] > 0.8).float().mean() for truth in (1, 0))
         return f"validation crops: NME {error:.2%}, {found:.1%} of faces found, {false:.1%} of the rest"
 
-    fit(_channels_last(net), loss_of_step, budget, work / "landmarks.pt", validate=validate)
+    fit(_channels_last(net), loss_of_step, budget, work / "landmarks.pt", lr=4e-3, validate=validate)
     export(
         net,
         torch.zeros(2, 2, net.contract.crop_px, net.contract.crop_px),
