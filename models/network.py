@@ -92,10 +92,10 @@ def _read_contract(path: Path, metadata: dict[str, str], contract_type: type[_Co
         fault = error.errors()[0]
         place = ".".join(map(str, fault["loc"]))
         raise ModelError(
-            f"{path}: its metadata does not describe a {kind} model ({place}: {fault['msg']})"
+            f"{path}: its metadata does not fit the kind {kind} ({place}: {fault['msg']})"
         ) from None
     if contract.kind != kind:
-        raise ModelError(f"{path}: this is a {contract.kind} model, where a {kind} model is needed")
+        raise ModelError(f"{path}: the model's kind is {contract.kind}, where {kind} is needed")
     if contract.format > FORMAT_VERSION:
         raise ModelError(f"{path}: model format {contract.format} needs a newer evlive")
     return contract

@@ -55,6 +55,7 @@ class Pipeline:
         self._worker = worker
         self._face_ids = itertools.count(1)
         self._model_errors: dict[str, str] = {}
+        self._to_sensor: Remap | None = None
         self._front_end = FrontEnd(sensor, settings.denoise, settings.stabilization)
         self._faces = self._load_faces(settings)
         self._actions = self._load_actions(settings, self._front_end)
@@ -191,7 +192,7 @@ class Pipeline:
     def _clear(self) -> None:
         camera = self._front_end.camera
         self._surface = Surface(camera.width, camera.height, unsigned=True, **dict(self.settings.surface))
-        self._to_sensor: Remap | None = None
+        self._to_sensor = None
         self._action_job.reset()
         for stage in (self._faces, self._actions):
             if stage:

@@ -12,10 +12,10 @@ from .surfaces import SurfaceSettings
 class PipelineSettings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
-    rate_hz: float = Field(30.0, ge=1, le=1000, description="Windows, and so results, a second.")
-    denoise: bool = Field(True, description="Remove hot pixels and background noise.")
+    rate_hz: float = Field(default=30.0, ge=1, le=1000, description="Windows, and so results, a second.")
+    denoise: bool = Field(default=True, description="Remove hot pixels and background noise.")
     stabilization: StabilizationSettings = StabilizationSettings()
     surface: SurfaceSettings = SurfaceSettings()
     faces: FaceSettings = FaceSettings()
     action: ActionSettings = ActionSettings()
-    provider: str = Field(CPU_PROVIDER, description="The onnxruntime execution provider.")
+    provider: str = Field(default=CPU_PROVIDER, description="The onnxruntime execution provider.")

@@ -14,11 +14,11 @@ class DetectorContract(Contract):
     kind: str = "face_detector"
     input: str = _PLANES
     labels: tuple[str, ...] = ("face",)
-    side_multiple: int = Field(8, ge=1, le=256)
+    side_multiple: int = Field(default=8, ge=1, le=256)
     """The input's height and width are padded to multiples of this."""
-    min_face_px: float = Field(20.0, ge=4, le=256)
+    min_face_px: float = Field(default=20.0, ge=4, le=256)
     """The longer side of the smallest face that the network finds."""
-    octaves: float = Field(1.0, ge=0.25)
+    octaves: float = Field(default=1.0, ge=0.25)
     """How many doublings of that size it covers. Larger faces are found on smaller copies of the surface."""
 
     def input_shape(self) -> Shape:
@@ -34,8 +34,8 @@ class LandmarkContract(Contract):
     kind: str = "face_landmarks"
     input: str = _PLANES
     labels: tuple[str, ...] = LANDMARK_NAMES
-    crop_px: int = Field(64, ge=8, le=1024)
-    face_share: float = Field(0.7, ge=0.1, le=1)
+    crop_px: int = Field(default=64, ge=8, le=1024)
+    face_share: float = Field(default=0.7, ge=0.1, le=1)
     """The face's longer side over the side of the square crop that is centred on it."""
 
     def input_shape(self) -> Shape:

@@ -9,18 +9,20 @@ class FaceSettings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     enabled: bool = True
-    detector: Path | None = Field(None, description="An ONNX file to use in place of the shipped detector.")
-    landmarks: Path | None = Field(
-        None, description="An ONNX file to use in place of the shipped landmark model."
+    detector: Path | None = Field(
+        default=None, description="An ONNX file to use in place of the shipped detector."
     )
-    smoothing: bool = Field(True, description="Steady the landmarks of a still face.")
+    landmarks: Path | None = Field(
+        default=None, description="An ONNX file to use in place of the shipped landmark model."
+    )
+    smoothing: bool = Field(default=True, description="Steady the landmarks of a still face.")
     min_score: float = Field(
-        0.8, gt=0, lt=1, description="How sure the landmark model must be of a new face."
+        default=0.8, gt=0, lt=1, description="How sure the landmark model must be of a new face."
     )
     min_size_px: float | None = Field(
-        None,
+        default=None,
         ge=16,
         le=4096,
         description="The smallest face to look for. By default a sixteenth of the sensor's longer side.",
     )
-    max_faces: int = Field(8, ge=1, le=64)
+    max_faces: int = Field(default=8, ge=1, le=64)

@@ -18,20 +18,22 @@ class SurfaceSettings(BaseModel):
 
     method: MethodName = "log"
     preset: Preset = Field(
-        "auto", description="Follow the stream's activity, or take one of the paper's sets."
+        default="auto", description="Follow the stream's activity, or take one of the paper's sets."
     )
     tau: _Positive | None = Field(
-        None, description="global, rate: seconds. log: the score that halves a patch."
+        default=None, description="global, rate: seconds. log: the score that halves a patch."
     )
-    falloff: _Positive | None = Field(None, description="log: how steeply decay rises with the score.")
-    reference_rate: _Positive | None = Field(None, description="rate: events per pixel and second.")
-    radius: _Share | None = Field(None, description="fft: where low frequencies end.")
-    threshold: _Share | None = Field(None, description="fft: a patch that scores less is subdivided.")
-    recursive: bool = Field(True, description="fft: subdivide patches.")
+    falloff: _Positive | None = Field(
+        default=None, description="log: how steeply decay rises with the score."
+    )
+    reference_rate: _Positive | None = Field(default=None, description="rate: events per pixel and second.")
+    radius: _Share | None = Field(default=None, description="fft: where low frequencies end.")
+    threshold: _Share | None = Field(default=None, description="fft: a patch that scores less is subdivided.")
+    recursive: bool = Field(default=True, description="fft: subdivide patches.")
     patch_size: _PatchSize | None = Field(
-        None,
+        default=None,
         description="Pixels. By default an eighth of the longer side, or a quarter for the recursive fft.",
     )
     min_patch_size: _PatchSize | None = Field(
-        None, description="fft: where subdivision stops. By default an eighth of the longer side."
+        default=None, description="fft: where subdivision stops. By default an eighth of the longer side."
     )

@@ -47,7 +47,8 @@ def make_optimizers(
     model: nn.Module, lr: float, weight_decay: float, dtype: torch.dtype
 ) -> list[torch.optim.Optimizer]:
     """Muon for the hidden matrices; Adam for biases, norms, depthwise filters and anything named `head`."""
-    hidden, rest = [], []
+    hidden: list[nn.Parameter] = []
+    rest: list[nn.Parameter] = []
     for name, weight in model.named_parameters():
         is_matrix = name.endswith("weight") and weight.ndim > 1 and min(weight.shape[:2]) >= 8
         (hidden if is_matrix and "head" not in name else rest).append(weight)

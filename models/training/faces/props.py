@@ -19,7 +19,7 @@ def clutter(corpus: Corpus, size_px: float, rng: np.random.Generator) -> Puppet:
         lambda: _doodle(rng),
     ]
     kind = rng.choice(3, p=[0.3, 0.45, 0.25])
-    image = np.ascontiguousarray(np.rot90(kinds[kind](), rng.integers(4)))
+    image = np.ascontiguousarray(np.rot90(kinds[kind](), int(rng.integers(4))))
     size = np.array(image.shape[::-1])
     height = size.min() * rng.uniform(0.4, 0.7)
     alpha = None

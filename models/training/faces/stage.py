@@ -1,5 +1,6 @@
 """A scene of people and clutter before a background, which knows where its faces are."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -97,7 +98,7 @@ def backdrop(corpus: Corpus, width: int, rng: np.random.Generator) -> Image:
     return np.asarray(contrast * image + (1 - contrast) * rng.uniform(0.15, 0.85), np.float32)
 
 
-def _share_hidden(box: Box, nearer: list[Actor], homographies: list[Floats]) -> float:
+def _share_hidden(box: Box, nearer: list[Actor], homographies: Sequence[Floats]) -> float:
     probes = np.mgrid[0.1:0.9:5j, 0.2:0.9:5j].reshape(2, -1).T * box[2:] + box[:2]
     hidden = np.zeros(len(probes), bool)
     for actor, homography in zip(nearer, homographies, strict=True):

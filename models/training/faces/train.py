@@ -92,7 +92,7 @@ def train_landmarks(
 
 def _collect_false_detections(sampler: Sampler, detector: Detector) -> None:
     number = int(sampler.rng.integers(len(sampler.snapshots)))
-    planes = sampler.snapshots[number].planes / np.float32(LEVELS_PER_EVENT)
+    planes = sampler.snapshots[number].planes.astype(np.float32) / np.float32(LEVELS_PER_EVENT)
     for detection in detector(planes, max(planes.shape) / sampler.rng.uniform(8, 16)):
         sampler.remember_lookalike(place_of(number, detection.box))
 
