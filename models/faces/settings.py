@@ -17,7 +17,7 @@ class FaceSettings(BaseModel):
     )
     smoothing: bool = Field(default=True, description="Steady the landmarks of a still face.")
     min_score: float = Field(
-        default=0.8, gt=0, lt=1, description="How sure the landmark model must be of a new face."
+        default=0.9, gt=0, lt=1, description="How sure the landmark model must be of a new face."
     )
     min_size_px: float | None = Field(
         default=None,

@@ -137,7 +137,7 @@ class Sampler:
                 self.rng.integers(side // 8, side // 3, 2),
             )
             crops[row, :, top : top + height, left : left + width] *= self.rng.uniform(0, 0.3)
-        mirrored = np.less(self.rng.random(count), 0.5)
+        mirrored = self.rng.integers(2, size=count).astype(np.bool_)
         crops[mirrored] = crops[mirrored, :, :, ::-1]
         return mirrored
 

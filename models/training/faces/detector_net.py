@@ -39,8 +39,8 @@ class DetectorNet(nn.Module):
         entropy = functional.binary_cross_entropy_with_logits(logits, positive.float(), reduction="none")
         focal = entropy * (logits.sigmoid() - positive.float()).abs()
         box_error = (boxes[:, None] - faces[:, :, :, None]).abs().mean(2) / side_px
-        total: Tensor = (focal * counted).sum() + 3 * (box_error * claimed).sum()
-        return total / positive.sum().clamp(min=1)
+        total = (focal * counted).sum() + 3 * (box_error * claimed).sum()
+        return torch.div(total, positive.sum().clamp(min=1))
 
     def _predict(self, planes: Tensor) -> tuple[Tensor, Tensor]:
         level = functional.avg_pool2d(
