@@ -11,7 +11,7 @@ from ..results import Action
 
 IDLE, OTHER = "idle", "other"
 
-_MEMORY_S = 0.3
+_MEMORY_S = 0.4
 _KEEP_SHARE = 0.3
 """A label stays while it has this share of the score that it needed to take over."""
 

@@ -7,7 +7,6 @@ from functools import partial
 import numpy as np
 from pydantic import Field
 
-from evlive.drivers.errors import ModelError
 from evlive.drivers.packets import Floats, make_events, make_imu
 from evlive.drivers.source import Sensor
 from evlive.drivers.windows import Window
@@ -106,7 +105,5 @@ class ActionRecognizer:
         pixels = cut_clip(self._foreground(frames), contract.keyframes, contract.side).pixels
         views = [pixels, pixels[:, :, ::-1]] if contract.mirror_alike else [pixels]
         logits = self._network(np.array(views, np.float32) / np.float32(255))[0].mean(axis=0)
-        if not np.isfinite(logits).all():
-            raise ModelError("the action model gave a score that is not a number")
         odds = np.exp(logits - logits.max())
         return Decision(odds / odds.sum(), t_us)

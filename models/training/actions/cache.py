@@ -1,7 +1,7 @@
 """Makes footage once and keeps it in the work folder. Each clip depends only on its number."""
 
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +9,7 @@ from tqdm import tqdm
 
 from .filming import DAVIS_346, exam_camera, film, random_conditions
 from .footage import Footage, record
+from .staging import Shot
 from .studio import Studio
 
 # A quarter of the pixels make much the same frames at a fraction of the cost.
@@ -25,12 +26,11 @@ class Cache:
         return Studio(self._data, "train")
 
     def training_footage(self, clips: int) -> list[Path]:
-        def make(index: int) -> Footage:
-            rng = np.random.default_rng([1, index])
-            shot = self.studio.training_shot(rng, *_SENSORS[index % len(_SENSORS)])
-            return record(shot, film(shot, random_conditions(rng), rng), self._stabilized)
+        return self._kept("train", clips, partial(self._film, self.studio.training_shot, 1))
 
-        return self._kept("train", clips, make)
+    def still_footage(self, clips: int) -> list[Path]:
+        """People who hold a pose. Shake makes their outlines flicker in a way that sketches do not catch."""
+        return self._kept("still", clips, partial(self._film, self.studio.still_shot, 5))
 
     def validation_footage(self, per_class: int) -> list[Path]:
         studio = Studio(self._data, "val")
@@ -40,6 +40,13 @@ class Cache:
             return record(*exam_camera(studio, takes[index], index), self._stabilized)
 
         return self._kept(f"val{per_class}", len(takes), make)
+
+    def _film(
+        self, shoot: Callable[[np.random.Generator, int, int], Shot], series: int, index: int
+    ) -> Footage:
+        rng = np.random.default_rng([series, index])
+        shot = shoot(rng, *_SENSORS[index % len(_SENSORS)])
+        return record(shot, film(shot, random_conditions(rng), rng), self._stabilized)
 
     def _kept(self, name: str, clips: int, make: Callable[[int], Footage]) -> list[Path]:
         paths = [self._folder / f"{name}-{index:05}.npz" for index in range(clips)]

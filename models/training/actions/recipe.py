@@ -28,7 +28,7 @@ from .sketches import SKETCH_SIZE, sketch
 from .studio import Studio
 
 _SPANS_PER_FILM, _SPANS_PER_SKETCH = 5, 3
-_FILMED_PER_BATCH, _SKETCHED_PER_BATCH = 12, 52
+_FILMED_PER_BATCH, _STILL_PER_BATCH, _SKETCHED_PER_BATCH = 11, 2, 51
 _VALIDATION_PER_CLASS = 10
 
 
@@ -70,6 +70,12 @@ def train_actions(data: Path, out: Path, recipe: Recipe, shared: Path | None = N
         _SPANS_PER_FILM * len(films),
         lambda: _filmed(films, foreground, sampler),
     )
+    stills = cache.still_footage(recipe.films // 5 + 1)
+    held = _kept(
+        folder / f"{stem}-still.npy",
+        _SPANS_PER_FILM * len(stills),
+        lambda: _filmed(stills, foreground, sampler),
+    )
     sketched = _kept(
         folder / f"{stem}-sketched-{recipe.sketches}.npy",
         _SPANS_PER_SKETCH * recipe.sketches,
@@ -81,7 +87,7 @@ def train_actions(data: Path, out: Path, recipe: Recipe, shared: Path | None = N
     model = Hsts(len(LABELS), recipe.design)
     if recipe.start:
         read_weights(model, recipe.start)
-    pools = [(filmed, _FILMED_PER_BATCH), (sketched, _SKETCHED_PER_BATCH)]
+    pools = [(filmed, _FILMED_PER_BATCH), (held, _STILL_PER_BATCH), (sketched, _SKETCHED_PER_BATCH)]
     lr = 4e-3 if recipe.design.size == "small" else 1e-3
     train_classifier(
         model, contract, pools, Budget(recipe.steps), out / "action.pt", lr=lr, validation=validation

@@ -40,6 +40,9 @@ class Studio:
         chance = 0.65 if take.kind.startswith("written") else 0.3
         return stage(travelling(take, rng, chance), behind, rng, _LOOKS[rng.integers(len(_LOOKS))], after)
 
+    def still_shot(self, rng: np.random.Generator, width: int, height: int) -> Shot:
+        return stage(self._training_take(IDLE, rng), backdrop(self.places, rng, width, height), rng)
+
     def _training_take(self, label: str, rng: np.random.Generator) -> Take:
         if label == IDLE:
             return held(self.takes[rng.integers(len(self.takes))], rng)
