@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from evlive.drivers.compiled import kernel
 from evlive.drivers.packets import EVENT_DTYPE, Events
+from evlive.drivers.prefetch import fetch_ahead
 
 NOISE_PASSED = 0.1
 """The chance that a noise event finds a neighbour within the support time by accident."""
@@ -81,6 +82,7 @@ def _filter(
     times, tallies = neighbour_us.ravel(), counts.ravel()
     n = np.uint64(0)
     for i in range(len(events)):
+        fetch_ahead(events, i)
         event = events[i]
         x, y = np.uint64(event.x), np.uint64(event.y)
         if x >= width or y >= height:

@@ -35,9 +35,9 @@ class FftDecay(Method):
             "blink": {"radius": 0.01, "threshold": 0.9},
         }
 
-    def tune(self, activity_hz: float, dt_s: float) -> Parameters:
+    def tune(self, activity_hz: float, dt_s: float, memory: float) -> Parameters:
         # The exponent of dt joins the paper's radii for 30 and 240 Hz.
-        radius = 0.25 * (30 * dt_s) ** 0.77 * (activity_hz / DENSE_HZ) ** 0.5
+        radius = 0.25 * (30 * dt_s) ** 0.77 * (activity_hz / DENSE_HZ / memory) ** 0.5
         return {"radius": round(min(radius, 0.35), 2), "threshold": 0.5}
 
     def survival(self, events: Events, histogram: Image, dt_s: float, parameters: Parameters) -> Image:

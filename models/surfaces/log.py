@@ -26,10 +26,10 @@ class LogDecay(Method):
     def presets(self, dt_s: float) -> dict[str, Parameters]:
         return {"fes": {"tau": 12.5, "falloff": 0.25}, "blink": {"tau": 7.5, "falloff": 0.75}}
 
-    def tune(self, activity_hz: float, dt_s: float) -> Parameters:
+    def tune(self, activity_hz: float, dt_s: float, memory: float) -> Parameters:
         # With tau * falloff = 1 the sigmoid is close to an exponential of slope falloff / (1 + e), so a
         # patch forgets in step with the events it takes in, however they are divided into windows.
-        tau = memory_events_per_px(activity_hz) * _SCORE_PER_EVENT / (1 + math.e)
+        tau = memory * memory_events_per_px(activity_hz) * _SCORE_PER_EVENT / (1 + math.e)
         return {"tau": tau, "falloff": 1 / tau}
 
     def survival(self, events: Events, histogram: Image, dt_s: float, parameters: Parameters) -> Image:

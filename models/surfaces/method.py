@@ -32,8 +32,8 @@ class Method(ABC):
         """The paper's parameters, under `fes` and `blink`."""
 
     @abstractmethod
-    def tune(self, activity_hz: float, dt_s: float) -> Parameters:
-        """Parameters for a stream with this many events per pixel and second."""
+    def tune(self, activity_hz: float, dt_s: float, memory: float) -> Parameters:
+        """Parameters for a stream with this many events per pixel and second. `memory` scales theirs."""
 
     @abstractmethod
     def survival(self, events: Events, histogram: Image, dt_s: float, parameters: Parameters) -> Image:

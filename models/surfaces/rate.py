@@ -5,6 +5,7 @@ from numpy.typing import NDArray
 
 from evlive.drivers.compiled import kernel
 from evlive.drivers.packets import Events, Image
+from evlive.drivers.prefetch import fetch_ahead
 
 from .method import Method, Parameters, memory_events_per_px, memory_s
 from .settings import SurfaceSettings
@@ -23,9 +24,9 @@ class RateDecay(Method):
     def presets(self, dt_s: float) -> dict[str, Parameters]:
         return {"fes": {"tau": 0.05, "reference_rate": 16.0}, "blink": {"tau": 0.2, "reference_rate": 2.0}}
 
-    def tune(self, activity_hz: float, dt_s: float) -> Parameters:
+    def tune(self, activity_hz: float, dt_s: float, memory: float) -> Parameters:
         tau = memory_s(activity_hz)
-        return {"tau": tau, "reference_rate": memory_events_per_px(activity_hz) / tau}
+        return {"tau": tau, "reference_rate": memory * memory_events_per_px(activity_hz) / tau}
 
     def survival(self, events: Events, histogram: Image, dt_s: float, parameters: Parameters) -> Image:
         capacity = parameters["tau"] * parameters["reference_rate"]
@@ -44,6 +45,7 @@ def _survival(
     tallies = np.zeros((areas_px.size, 4), np.uint32)
     height, width = np.uint32(len(first_patch_of_row)), np.uint32(len(patch_of_column))
     for i in range(len(events)):
+        fetch_ahead(events, i)
         x, y = np.uint32(events[i].x), np.uint32(events[i].y)
         if x < width and y < height:
             tallies[first_patch_of_row[y] + patch_of_column[x], i & 3] += 1

@@ -8,6 +8,7 @@ import numpy as np
 
 from evlive.drivers.compiled import kernel
 from evlive.drivers.packets import Events, Image
+from evlive.drivers.prefetch import fetch_ahead
 
 from ..motion import View
 from .fft import FftDecay
@@ -27,6 +28,8 @@ METHODS: dict[MethodName, type[Method]] = {
 
 _ACTIVITY_MEMORY_S = 2.0
 _TUNED_ACTIVITY_HZ = (0.5, 64.0)
+# Shake redraws every edge all the time, so a long memory would only keep the trails of what moves by itself.
+_MEMORY_UNDER_SHAKE = 0.2
 _NEGLIGIBLE = np.float32(1e-12)  # left to shrink, values become denormal, which is slow on many processors
 
 
@@ -51,6 +54,7 @@ class Surface:
             raise ValueError(f"a surface needs a positive size, not {width}x{height}")
         self.planes: Image = np.zeros((2 if unsigned else 1, height, width), np.float32)
         self._recent_events = self._recent_s = 0.0
+        self._memory = 1.0
         self.configure(SurfaceSettings(**settings))
 
     def configure(self, settings: SurfaceSettings) -> None:
@@ -95,6 +99,7 @@ class Surface:
         if view.moved:
             for plane in self.planes:
                 plane[:] = view.moved.image(plane)
+        self._memory = 1.0 if view.to_sensor.rotation is None else _MEMORY_UNDER_SHAKE
         self.advance(view.events, dt_s)
 
     def status(self) -> SurfaceStatus:
@@ -108,7 +113,7 @@ class Surface:
     def _choose_parameters(self, dt_s: float) -> Parameters:
         if self._settings.preset == "auto":
             lowest, highest = _TUNED_ACTIVITY_HZ
-            offered = self._method.tune(min(max(self._activity_hz(), lowest), highest), dt_s)
+            offered = self._method.tune(min(max(self._activity_hz(), lowest), highest), dt_s, self._memory)
         else:
             offered = self._method.presets(dt_s)[self._settings.preset]
         return {name: self._pinned.get(name, value) for name, value in offered.items()}
@@ -122,6 +127,7 @@ def _add_events(image: Image, width: int, height: int, events: Events, off_weigh
     )  # a branch on polarity would be mispredicted half the time
     outside = 0
     for i in range(len(events)):
+        fetch_ahead(events, i)
         x, y = np.uint32(events[i].x), np.uint32(events[i].y)
         if x < np.uint32(width) and y < np.uint32(height):
             image[y, x] += weights[np.uint8(events[i].p > 0)]

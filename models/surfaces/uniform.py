@@ -15,7 +15,7 @@ class Histogram(Method):
     def presets(self, dt_s: float) -> dict[str, Parameters]:
         return {"fes": {}, "blink": {}}
 
-    def tune(self, activity_hz: float, dt_s: float) -> Parameters:
+    def tune(self, activity_hz: float, dt_s: float, memory: float) -> Parameters:
         return {}
 
     def survival(self, events: Events, histogram: Image, dt_s: float, parameters: Parameters) -> Image:
@@ -28,8 +28,8 @@ class GlobalDecay(Method):
     def presets(self, dt_s: float) -> dict[str, Parameters]:
         return {"fes": {"tau": 0.05}, "blink": {"tau": 0.2}}
 
-    def tune(self, activity_hz: float, dt_s: float) -> Parameters:
-        return {"tau": memory_s(activity_hz)}
+    def tune(self, activity_hz: float, dt_s: float, memory: float) -> Parameters:
+        return {"tau": memory * memory_s(activity_hz)}
 
     def survival(self, events: Events, histogram: Image, dt_s: float, parameters: Parameters) -> Image:
         return np.array([[math.exp(-dt_s / parameters["tau"])]], np.float32)

@@ -32,6 +32,8 @@ _CROWD = Conditions(
     small_props=3,
 )
 _CLOSE_UP = replace(_CROWD, width=360, height=360, face_count_odds=(0, 1), face_px=(150, 340))
+_SHAKE_SHARE = 0.35
+_STABILIZED_SHARE = 0.9
 _METHOD_ODDS: dict[MethodName, float] = {
     "log": 0.76,
     "rate": 0.06,
@@ -47,7 +49,7 @@ def simulate(corpus: Corpus, seed: int, method: MethodName | None = None) -> Ite
     conditions = _CLOSE_UP if rng.random() < 0.1 else _CROWD
     if rng.random() < 0.08:  # long enough for old trails to litter the surface
         conditions = replace(conditions, duration_s=1.8, traveller_share=0.4)
-    if rng.random() < 0.22:
+    if rng.random() < _SHAKE_SHARE:
         tier = str(rng.choice(list(SHAKE_TIERS_DEG_S)))
         conditions = replace(conditions, shake_tier=tier, step_hz=180 if tier == "high" else 120)
     if rng.random() < 0.1:
@@ -86,6 +88,6 @@ def random_viewing(
         rate_hz=float(rng.choice([30, 60, 240], p=[0.45, 0.15, 0.4])),
         surface=surface,
         denoise=rng.random() < 0.92,
-        stabilize=rng.random() < 0.8,
+        stabilize=rng.random() < _STABILIZED_SHARE,
         share_kept=rng.uniform(0.3, 1) if rng.random() < 0.3 else 1.0,
     )
