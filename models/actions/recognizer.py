@@ -23,6 +23,8 @@ from .settings import ActionSettings
 SHIPPED_ACTIONS = SHIPPED_WEIGHTS / "action.onnx"
 FEWEST_FRAMES = 6
 """The shortest span that is decided on."""
+RECENT_FRAMES = 20
+"""The span's end is also judged alone, or a vigorous action would drown the gentle one that follows it."""
 
 _FRESH_FOR_S = 1.0
 
@@ -39,7 +41,7 @@ class ActionContract(Contract):
     size: str = "small"
     """Which network this is, for fine-tuning."""
     mirror_alike: bool = True
-    """An action seen in a mirror is the same action, so both views are judged."""
+    """An action seen in a mirror is the same action, so mirror images serve as second opinions."""
 
     def input_shape(self) -> Shape:
         return ("batch", self.keyframes, self.side, self.side, CHANNELS)
@@ -102,8 +104,12 @@ class ActionRecognizer:
 
     def _decide(self, frames: Sequence[Frame], t_us: int) -> Decision:
         contract = self._network.contract
-        pixels = cut_clip(self._foreground(frames), contract.keyframes, contract.side).pixels
-        views = [pixels, pixels[:, :, ::-1]] if contract.mirror_alike else [pixels]
+        activity = self._foreground(frames)
+        whole, recent = (
+            cut_clip(part, contract.keyframes, contract.side).pixels
+            for part in (activity, activity[-RECENT_FRAMES:])
+        )
+        views = [whole, recent[:, :, ::-1] if contract.mirror_alike else recent]
         logits = self._network(np.array(views, np.float32) / np.float32(255))[0].mean(axis=0)
         odds = np.exp(logits - logits.max())
         return Decision(odds / odds.sum(), t_us)

@@ -7,7 +7,7 @@ from .hsts import Design
 from .recipe import Recipe, train_actions
 from .suites import Rows
 
-_WHOLE = Recipe(films=400, sketches=2000, steps=600, foreground_steps=1200)
+_WHOLE = Recipe(films=200, sketches=700, steps=200, foreground_steps=600)
 _VARIANTS = {
     "whole": _WHOLE,
     "without-aimc": replace(_WHOLE, stabilized=False),

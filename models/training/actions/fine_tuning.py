@@ -17,7 +17,7 @@ from evlive.drivers.windows import cut_windows
 from ...actions.activity import Activity, Foreground
 from ...actions.frames import FRAME_HZ, FrameHistory
 from ...actions.labelling import IDLE, OTHER
-from ...actions.recognizer import FEWEST_FRAMES, ActionContract
+from ...actions.recognizer import FEWEST_FRAMES, RECENT_FRAMES, ActionContract
 from ...actions.sampling import greedy_keyframes
 from ...frontend import FrontEnd
 from ...network import Network
@@ -75,6 +75,7 @@ def _examples(source: Source, label: str, foreground: Foreground) -> list[Exampl
     stride = _STRIDE_FRAMES
     for index, frames in enumerate(_spans(source, foreground)):
         if index % stride == 0:
+            frames = frames[-RECENT_FRAMES:] if index // stride % 3 == 2 else frames
             found.append(
                 (sum(frame.relevance for frame in frames), example(frames, label, label, greedy_keyframes))
             )
