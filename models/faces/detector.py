@@ -14,7 +14,7 @@ from .contracts import DetectorContract
 from .crops import crop_into
 from .geometry import Box, iou
 
-_MIN_SCORE = 0.2  # low, because the landmark model has the last word
+_MIN_SCORE = 0.5
 _MAX_DETECTIONS = 64
 _SAME_FACE_IOU = 0.35
 
@@ -34,7 +34,7 @@ class Detector:
     def __init__(self, path: Path | None = None, provider: str = CPU_PROVIDER) -> None:
         self._network = Network(path or SHIPPED_WEIGHTS / "face_detector.onnx", DetectorContract, provider)
 
-    def __call__(self, planes: Image, min_face_px: float) -> list[Detection]:
+    def __call__(self, planes: Image, min_face_px: float, min_score: float = _MIN_SCORE) -> list[Detection]:
         """The likely faces of that size and up, best first."""
         contract = self._network.contract
         step_px = shrink = min_face_px / contract.min_face_px
@@ -43,7 +43,7 @@ class Detector:
         while True:
             planes = _shrink(planes, (height / step_px, width / step_px), shrink, contract.side_multiple)
             rows = self._network(planes[None])[0][0]
-            for score, x, y, across, down in (rows[rows[:, 0] >= _MIN_SCORE] * [1, *[step_px] * 4]).tolist():
+            for score, x, y, across, down in (rows[rows[:, 0] >= min_score] * [1, *[step_px] * 4]).tolist():
                 found.append(Detection(score, (x - across / 2 - 0.5, y - down / 2 - 0.5, across, down)))
             shrink = 2**contract.octaves
             step_px *= shrink

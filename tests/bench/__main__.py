@@ -9,7 +9,7 @@ import sys
 from importlib import import_module
 from pathlib import Path
 
-TOPICS = ("surfaces", "motion", "denoise", "decoding", "process", "daemon")
+TOPICS = ("surfaces", "motion", "denoise", "decoding", "process", "daemon", "actions")
 PAGE = Path(__file__).parents[2] / "docs" / "performance.md"
 
 

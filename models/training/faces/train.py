@@ -93,7 +93,7 @@ def train_landmarks(
 def _collect_false_detections(sampler: Sampler, detector: Detector) -> None:
     number = int(sampler.rng.integers(len(sampler.snapshots)))
     planes = sampler.snapshots[number].planes.astype(np.float32) / np.float32(LEVELS_PER_EVENT)
-    for detection in detector(planes, max(planes.shape) / sampler.rng.uniform(8, 16)):
+    for detection in detector(planes, max(planes.shape) / sampler.rng.uniform(8, 16), min_score=0.2):
         sampler.remember_lookalike(place_of(number, detection.box))
 
 

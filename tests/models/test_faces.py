@@ -1,0 +1,150 @@
+import cv2
+import numpy as np
+import pytest
+
+from evlive.drivers import open_source
+from evlive.drivers.simulator import Pixels, Shake, flicker
+from evlive.models.faces.crops import crop_into
+from evlive.models.faces.pose import HEAD_MM, head_pose
+from tests.models.face_scenes import Heads, between, find_faces, ids, swaying
+from tests.shared_data import recording
+
+RATES = pytest.mark.parametrize("rate_hz", [30, 240])
+
+
+def from_first_event(results, seconds):
+    return between(results, results[0].t_us / 1e6 + seconds)
+
+
+def share_with_a_face(results):
+    return np.mean([bool(result.faces) for result in results])
+
+
+@RATES
+def test_a_moving_face_is_measured_in_every_window(rate_hz):
+    scene = Heads(swaying())
+    camera = scene.film(1.0)
+    results = between(find_faces(camera, rate_hz=rate_hz), 0.3, 1.0)
+    assert ids(results) == {(1,)}
+    assert all(result.faces[0].t_us == result.t_us for result in results)
+    assert np.mean([scene.landmark_error(result, camera) for result in results]) < 0.04
+
+
+@pytest.mark.parametrize("method", ["histogram", "global", "rate", "fft"])
+def test_every_surface_gives_faces(method):
+    assert (
+        share_with_a_face(between(find_faces(Heads(swaying()).film(1.0), surface={"method": method}), 0.3))
+        > 0.9
+    )
+
+
+@pytest.mark.parametrize("face_px", [32, 220])
+def test_small_and_frame_filling_faces_are_found(face_px):
+    assert ids(between(find_faces(Heads(swaying(), face_px=face_px).film(1.0)), 0.4)) == {(1,)}
+
+
+def test_a_shaking_camera_reports_landmarks_where_the_sensor_sees_them():
+    scene = Heads(swaying())
+    camera = scene.film(1.2, step_hz=240, shake=Shake(80, seed=3))
+    results = [result for result in between(find_faces(camera), 0.4, 1.2) if result.faces]
+    assert len(results) > 20
+    assert all(result.stabilized for result in results)
+    assert np.mean([scene.landmark_error(result, camera) for result in results]) < 0.04
+
+
+def test_a_face_that_holds_still_for_30_s_keeps_its_place_and_id():
+    scene = Heads(lambda t_s: swaying()(min(t_s, 1.0)))
+    camera = scene.film(31, step_hz=30, pixels=Pixels(noise_hz=1.0))
+    results = between(find_faces(camera), 0.5)
+    assert ids(results) == {(1,)}
+    assert scene.landmark_error(results[-1], camera) < 0.08
+
+
+@pytest.mark.parametrize("noise_hz", [0.0, 1.0])
+def test_a_face_that_leaves_is_gone_within_half_a_second(noise_hz):
+    # Its centre crosses the sensor's edge at 1.35 s.
+    scene = Heads(lambda t_s: swaying(173 + 500 * max(0, t_s - 1))(t_s))
+    results = find_faces(scene.film(3.0, pixels=Pixels(noise_hz=noise_hz)))
+    assert ids(between(results, 0.5, 1.1)) == {(1,)}
+    assert ids(between(results, 1.85)) == {()}
+
+
+def test_two_faces_that_cross_keep_their_ids():
+    scene = Heads(lambda t_s: (60 + 110 * t_s, 120), lambda t_s: (286 - 110 * t_s, 140), face_px=70)
+    results = find_faces(scene.film(2.0))
+
+    def left_to_right(t_s):
+        return [face.id for face in sorted(between(results, t_s)[0].faces, key=lambda face: face.box[0])]
+
+    assert len(left_to_right(0.4)) == 2
+    assert left_to_right(1.9) == left_to_right(0.4)[::-1]
+
+
+def test_lights_that_go_off_and_on_leave_the_same_face():
+    camera = Heads(swaying()).film(3.0, light=lambda t_s: 0.02 if 1 < t_s < 1.8 else 1.0)
+    results = find_faces(camera)
+    assert ids(between(results, 2.4)) == {(1,)}
+    assert ids(results) <= {(), (1,)}
+
+
+def test_flicker_makes_no_face():
+    assert ids(find_faces(Heads().film(1.5, step_hz=500, light=flicker(0.3)))) == {()}
+
+
+def test_smoothing_steadies_landmarks_and_can_be_switched_off():
+    def jitter(smoothing):
+        camera = Heads(lambda t_s: (173 + 15 * t_s, 130)).film(1.0, pixels=Pixels(threshold=0.1))
+        results = between(find_faces(camera, rate_hz=240, faces={"smoothing": smoothing}), 0.6)
+        return np.abs(np.diff([result.faces[0].landmarks for result in results], 2, axis=0)).mean()
+
+    assert jitter(True) < 0.5 * jitter(False)
+
+
+@RATES
+def test_the_real_turning_face_is_followed(rate_hz):
+    results = find_faces(open_source(recording("face_turning.npz")), rate_hz=rate_hz)
+    assert share_with_a_face(between(results, 0.3)) >= 0.9
+    assert len(ids(between(results, 3.0)) - {()}) == 1
+
+
+@RATES
+def test_the_real_dvxplorer_face_is_found_and_the_shirt_is_not(rate_hz):
+    results = find_faces(open_source(recording("dvxplorer_person.aedat4")), rate_hz=rate_hz)
+    assert share_with_a_face(from_first_event(results, 0.15)) >= 0.8
+    for left, top, width, height in (face.box for result in results for face in result.faces):
+        assert left < 212 < left + width
+        assert top < 80 < top + height
+
+
+@RATES
+@pytest.mark.parametrize(
+    "name", ["davis346_newtons_cradle.aedat4", "davis346_street_lz4.aedat4", "davis240_roll.npz"]
+)
+def test_real_recordings_without_a_face_show_none(name, rate_hz):
+    assert share_with_a_face(find_faces(open_source(recording(name)), rate_hz=rate_hz)) <= 0.01
+
+
+@pytest.mark.parametrize(
+    ("yaw", "pitch", "roll"), [(0, 0, 0), (35, 0, 0), (0, 20, 0), (0, 0, -25), (-30, -15, 10)]
+)
+def test_pose_recovers_a_known_turn(yaw, pitch, roll):
+    def about(axis, degrees):
+        return cv2.Rodrigues(np.eye(3)[axis] * np.radians(degrees))[0]
+
+    turned = HEAD_MM @ (about(2, roll) @ about(1, -yaw) @ about(0, -pitch)).T
+    pose = head_pose(0.7 * turned[:, :2] + 100)
+    assert (pose.yaw, pose.pitch, pose.roll) == pytest.approx((yaw, pitch, roll), abs=0.1)
+
+
+def test_a_nose_to_the_right_and_up_means_positive_yaw_and_pitch():
+    pose = head_pose(np.array([(0, 0), (60, 0), (45, 22), (5, 68), (55, 68)]))
+    assert pose.yaw > 15
+    assert pose.pitch > 15
+
+
+def test_a_crop_averages_areas_and_is_blank_beyond_the_surface():
+    planes = np.random.default_rng(0).random((2, 30, 45), np.float32)
+    crop = np.empty((2, 14, 17), np.float32)
+    crop_into(crop, planes, -3.5, -6.5, 3.0)
+    expected = np.pad(planes.reshape(2, 10, 3, 15, 3).mean(axis=(2, 4)), [(0, 0), (2, 2), (1, 1)])
+    assert crop == pytest.approx(expected, abs=1e-5)
