@@ -14,7 +14,7 @@ from .contracts import DetectorContract
 from .crops import crop_into
 from .geometry import Box, iou
 
-_MIN_SCORE = 0.5
+_MIN_SCORE = 0.45
 _MAX_DETECTIONS = 64
 _SAME_FACE_IOU = 0.35
 

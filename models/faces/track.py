@@ -31,7 +31,6 @@ class Track:
         """For how long things have moved in the box without showing a face."""
         self.activity_hz = 0.0
         self.events_seen = 0
-        self.certain_s = 0.0
         self._place(points)
 
     @property

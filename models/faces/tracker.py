@@ -22,8 +22,7 @@ _MIN_EVENTS_SEEN = 10
 _MAX_DOUBT_S = 0.25
 _QUIET_HZ = 0.25
 """Fewer events per pixel and second than this, on top of noise, mean that a face holds still."""
-_ESTABLISHED_S = 0.15
-"""A face that has been certain for this long gets the benefit of the doubt; a lookalike seldom has."""
+_ESTABLISHED_US = 200_000
 _MAX_HOLD_US = 300_000_000
 _MAX_UNWATCHED_US = 500_000
 _REMEMBER_US = 2_000_000
@@ -68,7 +67,6 @@ class Tracker:
             # What is left of a fading face would lead its track astray.
             if score >= (_CERTAIN_SCORE if resting else _SEEN_SCORE):
                 track.measure(points, score, window, self.settings.smoothing)
-                track.certain_s += window.duration_s * (score >= _CERTAIN_SCORE)
             elif resting:
                 track.rest(window.duration_s)
             else:
@@ -84,10 +82,12 @@ class Tracker:
         return tuple(track.as_face(track.id, to_sensor) for track in self._tracks if track.id is not None)
 
     def _is_established(self, track: Track) -> bool:
-        return track.id is not None and track.certain_s >= _ESTABLISHED_S
+        return track.id is not None and track.measured_us - track.born_us >= _ESTABLISHED_US
 
     def _try_detections(self, window: Window, planes: Image) -> None:
-        seen = [track.box for track in self._tracks if track.measured_us == window.end_us]
+        seen = [
+            track.box for track in self._tracks if track.measured_us == window.end_us or not track.doubt_s
+        ]
         self._untried = [
             found for found in self._untried if not any(_overlap(found.box, box) for box in seen)
         ]
@@ -115,7 +115,7 @@ class Tracker:
             if rival is None and self._is_alive(track, now_us, canvas):
                 kept.append(track)
             elif rival and rival.id is None and track.id is not None:
-                rival.id, rival.born_us, rival.certain_s = track.id, track.born_us, track.certain_s
+                rival.id, rival.born_us = track.id, track.born_us
             elif track.id is not None and share_inside(track.box, canvas) > _SHARE_OF_A_FACE_THAT_STAYS:
                 self._lost.append(track)
         for track in kept:
@@ -136,8 +136,6 @@ class Tracker:
             return False
         if track.id is None:
             return track.score >= _SEEN_SCORE and now_us - track.born_us < _MAX_PROBATION_US
-        if not self._is_established(track):
-            return track.score >= _SEEN_SCORE and track.doubt_s < _MAX_DOUBT_S
         return track.doubt_s < _MAX_DOUBT_S and now_us - track.measured_us < _MAX_HOLD_US
 
     def _identify(self, track: Track) -> int:

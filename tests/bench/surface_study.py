@@ -75,7 +75,7 @@ def main(data, clips=200, steps=300):
     print("| mAP50 |", *(f"{density.title()}, {rate_hz} Hz |" for density, rate_hz in cases))
     print("|---" * 5 + "|")
     for method in METHODS:
-        print(f"| `{method}` |", *(f"{scores[method, *case].summary()['map50']:.2f} |" for case in cases))
+        print(f"| `{method}` |", *(f"{scores[(method, *case)].summary()['map50']:.2f} |" for case in cases))
 
 
 if __name__ == "__main__":
