@@ -102,11 +102,17 @@ def test_weights_read_back_from_onnx_give_what_the_file_gives():
     )
 
 
-def test_the_paper_size_networks_export_and_run_in_the_pipeline(tmp_path, caplog):
+def test_the_paper_size_networks_learn_export_and_run_in_the_pipeline(tmp_path, caplog):
     detector, landmarks = paper_detector_net(), paper_landmark_net()
     millions = [sum(weight.numel() for weight in net.parameters()) / 1e6 for net in (detector, landmarks)]
     assert millions == pytest.approx([2.6, 3.0], abs=0.1)
-    # Untrained, they see a face everywhere, which puts both to work.
+    crops, everyone = torch.rand(2, 2, 256, 256), torch.ones(2, 1, dtype=torch.bool)
+    detector.loss(crops, torch.full((2, 1, 4), 90.0), everyone, everyone).backward()
+    landmarks.loss(crops, torch.rand(2, 9, 2), torch.ones(2), torch.ones(2))[0].backward()
+    assert detector.head.weight.grad.any()
+    assert landmarks.grid_head.weight.grad.any()
+    # With these biases they see a face in the middle of the image, which puts both to work.
+    detector.head.bias.data[1:3] = 9
     detector.head.bias.data[0] = landmarks.summary_head.bias.data[0] = 9
     export(detector, torch.zeros(1, 2, 128, 192), detector.contract, ["faces"], tmp_path / "d.onnx")
     export(
