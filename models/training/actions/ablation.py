@@ -10,10 +10,10 @@ from .suites import Rows
 _WHOLE = Recipe(films=200, sketches=700, steps=200, foreground_steps=600)
 _VARIANTS = {
     "whole": _WHOLE,
-    "without-aimc": replace(_WHOLE, stabilized=False),
     "without-igs": replace(_WHOLE, greedy_sampling=False),
     "without-refinement": replace(_WHOLE, design=Design(refinement=False)),
     "without-local-paths": replace(_WHOLE, design=Design(local_paths=False)),
+    "without-aimc": replace(_WHOLE, stabilized=False),
 }
 
 
