@@ -26,7 +26,8 @@ class Sensor:
     def __post_init__(self) -> None:
         if not (0 < self.width <= MAX_SIDE_PX and 0 < self.height <= MAX_SIDE_PX):
             raise SourceError(
-                f"a {self.width}x{self.height} sensor is outside the limit of 1 to {MAX_SIDE_PX} pixels a side"
+                f"a {self.width}x{self.height} sensor is outside the limit "
+                f"of 1 to {MAX_SIDE_PX} pixels a side"
             )
 
 

@@ -39,7 +39,7 @@ class NoiseFilter:
     """
 
     def __init__(self, width: int, height: int) -> None:
-        # A border of one pixel spares the kernel its edge cases. Times wrap at 32 bits; only differences count.
+        # A border spares the kernel its edge cases. Times wrap at 32 bits; only differences count.
         self._neighbour_us = np.zeros((height + 2, width + 2), np.int32)
         self._counts = np.zeros((height + 2, width + 2), np.uint16)
         self._reviewed_us: int | None = None

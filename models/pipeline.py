@@ -71,7 +71,7 @@ class Pipeline:
         return map(self.step, cut_windows(packets, self.settings.rate_hz))
 
     def step(self, window: Window, *, shed: tuple[Stage, ...] = (), wait: bool = True) -> Result:
-        """Take the next window, leaving out the stages in `shed`. Without `wait`, late slow jobs are missed."""
+        """Take the next window, less the stages in `shed`. Without `wait`, late slow jobs are missed."""
         if window.restarted:
             self._clear()
         view = self._front_end.step(window)
@@ -109,7 +109,7 @@ class Pipeline:
         )
 
     def configure(self, settings: PipelineSettings) -> None:
-        """Change settings between two steps, keeping all the state that can be kept. An error changes nothing."""
+        """Change settings between two steps, keeping what state it can. An error changes nothing."""
         old, front_end, faces, actions = self.settings, self._front_end, self._faces, self._actions
         new_canvas = settings.stabilization != old.stabilization
         if new_canvas:

@@ -19,7 +19,7 @@ class Layer:
 
     image: Image
     placement: Floats = field(default_factory=lambda: np.eye(3))
-    """Takes the picture's pixels to those of the camera at rest. Shrink a picture beforehand, or it aliases."""
+    """Takes the picture's pixels to those of the camera at rest. Shrink it beforehand, or it aliases."""
     alpha: Image | None = None
     """Opacity. The first layer has none: it is the background, and is mirrored to fill the view."""
     nearness: float = 1.0
@@ -27,7 +27,7 @@ class Layer:
 
 
 Scene: TypeAlias = Callable[[float], Sequence[Layer]]
-"""The layers, back to front, at a time in seconds. Times only rise. No layers means that the scene is over."""
+"""The layers, back to front, at a time in seconds. Times only rise. No layers means the scene is over."""
 
 
 def placement(anchor: ArrayLike, position: ArrayLike, scale: float = 1.0, angle_rad: float = 0.0) -> Floats:

@@ -29,7 +29,7 @@ class DetectorContract(Contract):
 
 
 class LandmarkContract(Contract):
-    """Gives a face's nine points (see geometry.py) as shares of the crop's side, and the chance that it is one."""
+    """Gives a face's nine points (see geometry.py) as shares of the crop's side, and its chance."""
 
     kind: str = "face_landmarks"
     input: str = _PLANES

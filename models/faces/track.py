@@ -38,7 +38,7 @@ class Track:
         return max(self.box[2:])
 
     def measure(self, points: Floats, score: float, window: Window, smoothing: bool) -> None:
-        """Smoothing is a low-pass filter whose cut-off rises with the shift, so it steadies without trailing."""
+        """Smoothing is a low-pass filter whose cut-off rises with the shift, so it does not trail."""
         if smoothing:
             change = points - self.points
             squared_shift = float(np.vdot(change, change)) / (len(change) * self.size_px**2)

@@ -54,5 +54,5 @@ def memory_s(activity_hz: float) -> float:
 
 
 def memory_events_per_px(activity_hz: float) -> float:
-    """How many events a busy patch should hold: the paper's rate surfaces hold 0.8 for FES and 0.4 for Blink."""
+    """What a busy patch should hold. The paper's rate surfaces hold 0.8 for FES and 0.4 for Blink."""
     return float(0.8 * (activity_hz / DENSE_HZ) ** 0.25)

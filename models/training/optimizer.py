@@ -1,4 +1,4 @@
-"""Muon (Jordan et al., 2024) for convolutions too. It needs fewer samples than Adam, which counts on a CPU."""
+"""Muon (Jordan et al., 2024) for convolutions too. It needs fewer samples than Adam, a boon on a CPU."""
 
 import torch
 from torch import nn

@@ -20,9 +20,8 @@ def table(rows):
     lines = [f"| Work | evlive | {rows[0].peer_name} | Faster by | Goal |", "|---|---|---|---|---|"]
     for row in rows:
         ratio = row.ours / row.peer if row.unit.endswith("/s") else row.peer / row.ours
-        lines.append(
-            f"| {row.work} | {figure(row.ours)} {row.unit} | {figure(row.peer)} | {ratio:.1f}x | {row.target} |"
-        )
+        figures = f"{figure(row.ours)} {row.unit} | {figure(row.peer)} | {ratio:.1f}x"
+        lines.append(f"| {row.work} | {figures} | {row.target} |")
     return lines
 
 

@@ -39,7 +39,7 @@ class Sampler:
     def landmark_batch(
         self, contract: LandmarkContract, size: int
     ) -> tuple[Image, Image, Image, Image, list[Place]]:
-        """Crops, points as shares of a crop, landmark weights, 1 for a face, and where each crop was taken."""
+        """Crops, points as shares of a crop, landmark weights, 1 for a face, and each crop's place."""
         crops = np.empty((size, 2, contract.crop_px, contract.crop_px), np.float32)
         points = np.zeros((size, 9, 2), np.float32)
         weights, is_face = np.zeros((2, size), np.float32)
@@ -137,7 +137,7 @@ class Sampler:
                 self.rng.integers(side // 8, side // 3, 2),
             )
             crops[row, :, top : top + height, left : left + width] *= self.rng.uniform(0, 0.3)
-        mirrored = self.rng.integers(2, size=count).astype(np.bool_)
+        mirrored = np.asarray(self.rng.random(count) < 0.5)
         crops[mirrored] = crops[mirrored, :, :, ::-1]
         return mirrored
 

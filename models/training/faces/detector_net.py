@@ -28,7 +28,7 @@ class DetectorNet(nn.Module):
         return torch.cat([(logits.sigmoid() * peaks).flatten(2), boxes], 1).transpose(1, 2)
 
     def loss(self, planes: Tensor, faces: Tensor, wanted: Tensor, excused: Tensor) -> Tensor:
-        """`faces` is [crop, face, centre and size]. Cells near a face that is only `excused` may say anything."""
+        """`faces` is [crop, face, centre and size]. Cells near an `excused` face may say anything."""
         logits, boxes = self._predict(planes)
         side_px = faces[:, :, 2:].amax(2, keepdim=True).clamp(min=1)
         distance_px = (_STRIDE * cell_centers(logits) - faces[:, :, :2, None]).norm(dim=2)

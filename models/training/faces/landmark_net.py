@@ -1,4 +1,4 @@
-"""The landmark model, after PIPNet: each landmark scores the cells of a coarse grid, and each cell points at it."""
+"""The landmark model, after PIPNet: each cell of a coarse grid scores each landmark, and points at it."""
 
 import torch
 from torch import Tensor, nn
@@ -13,7 +13,7 @@ _SIDES = ((-0.5, 0.0), (0.5, 0.0), (0.0, -0.5), (0.0, 0.5))
 
 
 class LandmarkNet(nn.Module):
-    """`backbone` gives an 8x8 grid of `grid_width` features and a vector of `summary_width` for the whole crop."""
+    """`backbone` gives an 8x8 grid of `grid_width` features, and `summary_width` for the whole crop."""
 
     def __init__(self, backbone: nn.Module, grid_width: int, summary_width: int, crop_px: int) -> None:
         super().__init__()

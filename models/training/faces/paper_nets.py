@@ -37,7 +37,7 @@ def paper_landmark_net() -> LandmarkNet:
 
 
 class _TinyYolo(nn.Module):
-    """Convolutions and pooling down to a stride of 32, whose features are then merged back into finer ones."""
+    """Convolutions and pooling down to a stride of 32, then merged back into the finer features."""
 
     def __init__(self) -> None:
         super().__init__()

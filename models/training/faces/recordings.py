@@ -34,7 +34,7 @@ class LabelledRecording:
             yield Clip(source, self.labels_at)
 
     def labels_at(self, t_us: int) -> list[Label] | None:
-        """Interpolated between the two nearest labelled moments, if they are close and hold the same faces."""
+        """Interpolated between the nearest labelled moments, if they are close and hold the same faces."""
         times = self.rows["t_us"]
         earlier, later = np.searchsorted(times, t_us, "right") - 1, np.searchsorted(times, t_us)
         if earlier < 0 or later == len(times) or times[later] - times[earlier] > MAX_LABEL_GAP_US:

@@ -1,4 +1,4 @@
-"""Fills a work folder with snapshots, a shard at a time, so that an interrupted run goes on where it stopped."""
+"""Fills a work folder with snapshots, a shard at a time, so that an interrupted run can go on."""
 
 import zlib
 from collections.abc import Iterator
