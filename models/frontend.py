@@ -29,8 +29,9 @@ class FrontEnd:
     def step(self, window: Window) -> View:
         if window.restarted:
             self.noise_filter = NoiseFilter(self._sensor.width, self._sensor.height)
+        # Even when it is off, the filter measures the noise, which the tracker must know.
+        kept = self.noise_filter.apply(window.events, window.start_us, window.end_us)
         if self.denoise:
-            kept = self.noise_filter.apply(window.events, window.start_us, window.end_us)
             self.events_filtered += len(window.events) - len(kept)
             window = replace(window, events=kept)
         return self.camera.follow(window)

@@ -135,7 +135,8 @@ class Tracker:
         if share_inside(track.box, canvas) < _MIN_SHARE_IN_VIEW or track.size_px < _MIN_SIZE_PX:
             return False
         if track.id is None:
-            return track.score >= _SEEN_SCORE and now_us - track.born_us < _MAX_PROBATION_US
+            in_time = now_us - track.born_us < _MAX_PROBATION_US
+            return (in_time and track.score >= _SEEN_SCORE) or self._has_proved_itself(track, now_us)
         return track.doubt_s < _MAX_DOUBT_S and now_us - track.measured_us < _MAX_HOLD_US
 
     def _identify(self, track: Track) -> int:

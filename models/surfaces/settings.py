@@ -21,7 +21,7 @@ class SurfaceSettings(BaseModel):
         default="auto", description="Follow the stream's activity, or take one of the paper's sets."
     )
     tau: _Positive | None = Field(
-        default=None, description="global, rate: seconds. log: the score that halves a patch."
+        default=None, description="global, rate: seconds. log: the score at the sigmoid's middle."
     )
     falloff: _Positive | None = Field(
         default=None, description="log: how steeply decay rises with the score."

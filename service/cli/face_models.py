@@ -1,5 +1,6 @@
 """`evlive train face` and `evlive eval face`."""
 
+import itertools
 import json
 from collections.abc import Iterator
 from pathlib import Path
@@ -59,8 +60,10 @@ def evaluate(
         trials = simulated_suites(Corpus(data, split), clips)[suite]
     else:
         trials = [Trial("recordings", lambda: _recorded_clips(data), {"default": {}})]
-    for trial in trials:
-        for row in run_trial(trial, settings, rate or RATES_HZ):
+    rates_hz = rate or RATES_HZ
+    passes = [rates_hz] if simulated else [[rate_hz] for rate_hz in rates_hz]
+    for trial, rates_at_once in itertools.product(trials, passes):
+        for row in run_trial(trial, settings, rates_at_once):
             print(json.dumps({"simulated": simulated, **row}), flush=True)
 
 

@@ -19,6 +19,9 @@ def table(rows):
         return lines + [f"| {row.work} | {figure(row.ours)} {row.unit} | {row.target} |" for row in rows]
     lines = [f"| Work | evlive | {rows[0].peer_name} | Faster by | Goal |", "|---|---|---|---|---|"]
     for row in rows:
+        if row.peer is None:
+            lines.append(f"| {row.work} | {figure(row.ours)} {row.unit} | | | {row.target} |")
+            continue
         ratio = row.ours / row.peer if row.unit.endswith("/s") else row.peer / row.ours
         figures = f"{figure(row.ours)} {row.unit} | {figure(row.peer)} | {ratio:.1f}x"
         lines.append(f"| {row.work} | {figures} | {row.target} |")

@@ -49,7 +49,7 @@ def compare(path):
 def plain_script(path):
     """event-lads, the detector on its pyramid and the landmark model on the best box, in every window."""
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
+    options.intra_op_num_threads, options.log_severity_level = 1, 3
     detector, landmarks = (
         onnxruntime.InferenceSession(SHIPPED_WEIGHTS / f"face_{name}.onnx", options)
         for name in ("detector", "landmarks")

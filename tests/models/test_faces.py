@@ -69,6 +69,16 @@ def test_a_face_that_leaves_is_gone_within_half_a_second(noise_hz):
     assert ids(between(results, 1.85)) == {()}
 
 
+def test_a_still_face_is_held_without_the_noise_filter_too():
+    camera = Heads(lambda t_s: swaying()(min(t_s, 1.0))).film(6, step_hz=30, pixels=Pixels(noise_hz=1.0))
+    assert ids(between(find_faces(camera, denoise=False), 0.5)) == {(1,)}
+
+
+def test_a_face_is_found_at_one_window_a_second():
+    camera = Heads(lambda t_s: (160 + 3 * t_s, 130)).film(5, step_hz=10)
+    assert ids(between(find_faces(camera, rate_hz=1), 3.5)) == {(1,)}
+
+
 def test_two_faces_that_cross_keep_their_ids():
     scene = Heads(lambda t_s: (60 + 110 * t_s, 120), lambda t_s: (286 - 110 * t_s, 140), face_px=70)
     results = find_faces(scene.film(2.0))

@@ -105,4 +105,4 @@ def is_corpus(folder: Path) -> bool:
     """Whether the folder holds photos to simulate from. Any other is searched for labelled recordings."""
     if not folder.is_dir():
         raise ModelError(f"{folder}: no such folder; --data names the training data")
-    return (folder / "labels.csv").is_file()
+    return any(folder.glob("photos_*.zip"))

@@ -40,7 +40,8 @@ def run_trial(
     scores = {(variant, rate_hz): Scores() for variant in trial.variants for rate_hz in rates_hz}
     events = pixel_seconds = 0.0
     for clip in tqdm(trial.clips(), trial.name, unit="clip", leave=False, disable=None):
-        packets = list(clip.source)
+        # A simulation is kept for the next variant. A recording may be too long for that.
+        packets = list(clip.source) if len(scores) > 1 else clip.source
         sensor = clip.source.sensor
         for (variant, rate_hz), tally in scores.items():
             changes = {"rate_hz": rate_hz, "action": {"enabled": False}, **trial.variants[variant]}

@@ -1,6 +1,7 @@
 """Reads the face labels of a recording, from evlive's CSV or from FES's NumPy form."""
 
 import csv
+import re
 from pathlib import Path
 
 import numpy as np
@@ -43,7 +44,10 @@ def _fes_columns(path: Path) -> dict[str, np.ndarray]:
 
 def _csv_columns(path: Path) -> dict[str, np.ndarray]:
     lines = path.read_text(encoding="utf-8-sig", errors="replace").splitlines()
-    start = next((number for number, line in enumerate(lines) if "t_us" in line.lower()), None)
+    headers = (
+        number for number, line in enumerate(lines) if re.search(r"t_us\W*[,;\t]|[,;\t]\W*t_us", line, re.I)
+    )
+    start = next(headers, None)
     if start is None:
         raise ModelError(f"{path}: no header with t_us, x, y, w and h; the file must be UTF-8 text")
     reader = csv.reader(lines[start:], delimiter=max(",;\t", key=lines[start].count), skipinitialspace=True)

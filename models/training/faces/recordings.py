@@ -19,6 +19,7 @@ from .labels import Clip, Label
 
 logger = logging.getLogger(__name__)
 
+_SIDECARS = ("", ".bias", ".json", ".xml", ".yaml", ".toml", ".md")
 _CSV_SUFFIX, _FES_SUFFIX = ".faces.csv", "_bbox.npy"
 
 
@@ -58,11 +59,9 @@ class LabelledRecording:
 
 def find_recordings(folder: Path) -> list[LabelledRecording]:
     """Every labelled recording below the folder. What cleaning removed is logged."""
-    label_paths = sorted([*folder.rglob(f"*{_CSV_SUFFIX}"), *folder.rglob(f"*{_FES_SUFFIX}")])
+    label_paths = sorted([*folder.rglob(f"[!.]*{_CSV_SUFFIX}"), *folder.rglob(f"[!.]*{_FES_SUFFIX}")])
     if not label_paths:
-        raise ModelError(
-            f"{folder} holds neither labels.csv nor any *{_CSV_SUFFIX} or *{_FES_SUFFIX}; see docs/models.md"
-        )
+        raise ModelError(f"{folder} holds no *{_CSV_SUFFIX} or *{_FES_SUFFIX}; see docs/models.md")
     fes_recordings = {f"{path.parent.name}_{path.stem}{_FES_SUFFIX}": path for path in folder.rglob("*.raw")}
     recordings, removed, repaired = [], Counter[str](), 0
     for label_path in label_paths:
@@ -85,14 +84,17 @@ def find_recordings(folder: Path) -> list[LabelledRecording]:
         logger.info("  removed %d: %s", count, reason)
     if not recordings:
         raise ModelError(
-            f"{folder}: no label is left after cleaning; several faces at a time need a track_id column"
+            f"{folder}: no label is left after cleaning. Times must be microseconds, at most 110 ms apart, "
+            "and several faces at a time need a track_id column"
         )
     return recordings
 
 
 def _recording_beside(label_path: Path) -> Path:
     stem = label_path.name.removesuffix(_CSV_SUFFIX).removesuffix(_FES_SUFFIX)
-    matches = [path for path in label_path.parent.iterdir() if path.stem == stem and path.is_file()]
+    matches = [
+        path for path in label_path.parent.iterdir() if path.stem == stem and path.suffix not in _SIDECARS
+    ]
     if len(matches) != 1:
         raise ModelError(
             f"{label_path}: expected one recording named {stem}.* beside it, found {len(matches)}"

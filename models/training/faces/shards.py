@@ -1,5 +1,6 @@
 """Fills a work folder with snapshots, a shard at a time, so that an interrupted run can go on."""
 
+import resource
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
@@ -38,6 +39,9 @@ def recorded_snapshots(
 ) -> list[Snapshot]:
     """Snapshots of each recording, seen with two random settings. New labels or events make a new shard."""
     folder.mkdir(parents=True, exist_ok=True)
+    # Each shard stays mapped, which takes a file descriptor.
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (min(soft + len(recordings), hard % 2**63), hard))
     snapshots = []
     for recording in tqdm(recordings, "reading", unit="recording", disable=None):
         file = recording.path.stat()

@@ -1,5 +1,6 @@
 import json
 import logging
+import shutil
 import zlib
 
 import numpy as np
@@ -7,6 +8,7 @@ import pytest
 import torch
 from typer.testing import CliRunner
 
+from evlive.drivers.errors import ModelError
 from evlive.drivers.packets import join_events
 from evlive.drivers.simulator import placement
 from evlive.drivers.simulator.layers import project
@@ -66,6 +68,21 @@ def test_a_users_recordings_train_models_that_score(recordings, tmp_path, caplog
     )
     assert (row["simulated"], row["map50"]) == (False, 1.0)
     assert row["nme_large"] < 0.05
+
+
+def test_a_finished_run_is_not_passed_off_as_one_on_other_labels(recordings, tmp_path):
+    data = shutil.copytree(recordings, tmp_path / "data")
+    (data / "ann.bias").write_text("299 % bias_diff")
+    labels = data / "ann.faces.csv"
+    rows = labels.read_text().splitlines()
+    labels.write_text(
+        "\n".join(["# t_us counts microseconds"] + [",".join(row.split(",")[:5]) for row in rows])
+    )
+    command = ["train", "face", "--data", data, "--out", tmp_path / "out", "--detector-steps", 1]
+    assert run(*command).split() == [str(tmp_path / "out" / "face_detector.onnx")]
+    labels.write_text("\n".join(rows))
+    with pytest.raises(ModelError, match="choose a new --out"):
+        run(*command)
 
 
 def test_interrupted_training_resumes_and_ends_where_unbroken_training_does(tmp_path, monkeypatch):
