@@ -5,7 +5,7 @@ from collections import deque
 
 import numpy as np
 
-from .packets import IMU_DTYPE, ImuSamples
+from .packets import ImuSamples, join_imu
 
 _BREAK_US = 100_000
 """A longer step between two samples is a gap, a wild timestamp or a new clock."""
@@ -70,11 +70,6 @@ class ImuQueue:
             if int(run["t"][0]) <= end_us and earliest_us <= int(run["t"][-1]):
                 self._runs[position] = run[_count_before(run, earliest_us) :]
                 return
-
-
-def join_imu(parts: list[ImuSamples]) -> ImuSamples:
-    """Concatenate as bytes: NumPy would spend longer on matching the fields than on these few samples."""
-    return np.frombuffer(bytearray().join(part.tobytes() for part in parts), IMU_DTYPE)
 
 
 def _count_before(run: ImuSamples, t_us: int) -> int:

@@ -2,6 +2,9 @@
 
 from pydantic import BaseModel, ConfigDict, PositiveFloat
 
+USUAL_FOCAL_PER_SIDE = 250 / 346
+"""A DAVIS-346's usual lens: 69 degrees across."""
+
 
 class Lens(BaseModel):
     """A pinhole with OpenCV's radial and tangential distortion. Pixel centres are whole numbers."""

@@ -39,6 +39,16 @@ def join_events(parts: list[Events]) -> Events:
     return np.concatenate([part.view(np.uint8) for part in parts or [make_events()]]).view(EVENT_DTYPE)
 
 
+def join_imu(parts: list[ImuSamples]) -> ImuSamples:
+    """Concatenate as bytes: NumPy would spend longer on matching the fields than on these few samples."""
+    return np.frombuffer(bytearray().join(part.tobytes() for part in parts), IMU_DTYPE)
+
+
+def copy_events(events: Events) -> Events:
+    """Copy a contiguous event array as bytes, for the same reason."""
+    return events.view(np.uint8).copy().view(events.dtype)
+
+
 @dataclass(frozen=True, slots=True)
 class Packet:
     """The next stretch of a source's output. The receiver owns the arrays, which are contiguous.

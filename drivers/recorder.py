@@ -13,7 +13,7 @@ import numpy as np
 from .errors import SettingsError
 from .files.interleave import CLOCK_RESTART_US
 from .files.notes import Notes
-from .packets import EVENT_DTYPE, Events, ImuSamples, Packet, join_events, make_imu
+from .packets import Events, ImuSamples, Packet, copy_events, join_events, join_imu
 from .recorder_file import RecordingFile
 from .source import Sensor
 
@@ -105,7 +105,7 @@ class Recorder:
                     logger.warning("the disk is too slow for %s; events are being lost", self.path)
                 self._overflowed += (len(events), len(imu))
             elif size_bytes and not self._disk_error:
-                self._waiting.append((events.view(np.uint8).copy().view(EVENT_DTYPE), imu.copy()))
+                self._waiting.append((copy_events(events), imu.copy()))
                 self._held_bytes += size_bytes
                 if self._held_bytes >= _FLUSH_BYTES:
                     self._changed.notify_all()
@@ -165,7 +165,7 @@ class Recorder:
                 )
                 batch, self._waiting, closing = self._waiting, [], self._closing
             events = join_events([events for events, _ in batch])
-            imu = np.concatenate([make_imu(), *(imu for _, imu in batch if len(imu))])
+            imu = join_imu([imu for _, imu in batch])
             del batch
             try:
                 if not self._disk_error:

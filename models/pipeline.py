@@ -14,7 +14,7 @@ from evlive.drivers.source import Sensor
 from evlive.drivers.windows import Window, cut_windows
 
 from .actions import ActionRecognizer
-from .denoise import NoiseStatus
+from .denoise import NoiseFilter, NoiseStatus
 from .faces import FaceStage
 from .frontend import FrontEnd
 from .motion import Remap, StabilizationStatus
@@ -136,7 +136,7 @@ class Pipeline:
     def warm_up(self) -> None:
         """Compile the kernels and run each model once, so that no window pays for it."""
         events = make_events([0], 0, 0, 1)
-        FrontEnd(Sensor(8, 8)).noise_filter.apply(events, 0, 1_000_000)
+        NoiseFilter(8, 8).apply(events, 0, 1_000_000)
         self._front_end.camera.warm_up()
         for method in METHODS:
             Surface(32, 32, method=method).advance(events, 0.01)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from ..lens import Lens
+from ..lens import USUAL_FOCAL_PER_SIDE, Lens
 from ..packets import Floats, Packet, make_imu
 from ..source import Sensor, Source
 from .layers import Compositor, Scene
@@ -14,7 +14,6 @@ from .pixels import PixelArray, Pixels
 from .shake import Shake
 
 _IMU_PERIOD_US = 1000
-_FOCAL_PER_WIDTH = 250 / 346  # a DAVIS-346's usual lens
 
 
 def flicker(depth: float, frequency_hz: float = 100.0) -> Callable[[float], float]:
@@ -47,7 +46,7 @@ class SimulatedCamera(Source):
         seed: int = 0,
         name: str = "simulation",
     ) -> None:
-        lens = Lens.centered(width, height, focal_px or _FOCAL_PER_WIDTH * width)
+        lens = Lens.centered(width, height, focal_px or USUAL_FOCAL_PER_SIDE * width)
         self.sensor = Sensor(width, height, has_imu=shake is not None, lens=lens if shake else None)
         self.name = name
         self._scene, self._shake, self._light = scene, shake, light

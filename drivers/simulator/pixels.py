@@ -9,7 +9,7 @@ from ..compiled import kernel
 from ..packets import EVENT_DTYPE, Events, Image
 
 # A photoreceptor's dark current flattens its response to the deepest shadows.
-_BLACK_LEVEL = np.float32(0.03)
+BLACK_LEVEL = np.float32(0.03)
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,7 +50,7 @@ class PixelArray:
 
     def expose(self, image: Image, start_us: int, end_us: int) -> Events:
         """The events, in time order, of a steady change from the last image to this one."""
-        now = np.log(image.ravel() + _BLACK_LEVEL)
+        now = np.log(image.ravel() + BLACK_LEVEL)
         if self._before is None:
             # Pixels of a running camera stand anywhere between their two thresholds.
             phase = self._rng.triangular(-1, 0, 1, now.size).astype(np.float32)

@@ -136,22 +136,22 @@ class _Easel:
         self.image += mask * (brightness - self.image)
 
 
-def _bump(x: Floats, y: Floats, at_x: float, at_y: float, width: float, height: float) -> Floats:
+def bump(x: Floats, y: Floats, at_x: float, at_y: float, width: float, height: float) -> Floats:
     return np.asarray(np.exp(-(((x - at_x) / width) ** 2)) * np.exp(-(((y - at_y) / height) ** 2)))
 
 
 def _lighting(features: Features, x: Floats, y: Floats) -> Floats:
     """The face as a relief, lit from above and one side."""
     side = abs(x)
-    sockets = _bump(side, y, features.eye_x - 0.015, features.eye_y - 0.01, 0.11, 0.06)
+    sockets = bump(side, y, features.eye_x - 0.015, features.eye_y - 0.01, 0.11, 0.06)
     relief = (
         -0.2 * (side / features.half_width) ** 3
         - 0.14 * abs((y - 0.45) / 0.55) ** 3
-        + 0.05 * _bump(x, y, 0, features.nose_y - 0.1, 0.045, 0.12)
-        + 0.06 * _bump(x, y, 0, features.nose_y, 0.07, 0.045)
-        + 0.02 * _bump(side, y, 0.21, features.nose_y - 0.03, 0.1, 0.09)
-        + 0.02 * _bump(x, y, 0, features.mouth_y + 0.01, 0.13, 0.05)
-        + 0.03 * _bump(x, y, 0, 0.92, 0.11, 0.06)
+        + 0.05 * bump(x, y, 0, features.nose_y - 0.1, 0.045, 0.12)
+        + 0.06 * bump(x, y, 0, features.nose_y, 0.07, 0.045)
+        + 0.02 * bump(side, y, 0.21, features.nose_y - 0.03, 0.1, 0.09)
+        + 0.02 * bump(x, y, 0, features.mouth_y + 0.01, 0.13, 0.05)
+        + 0.03 * bump(x, y, 0, 0.92, 0.11, 0.06)
         - 0.03 * sockets
     )
     down, across = np.gradient(relief, float(y[1, 0] - y[0, 0]))
@@ -174,8 +174,8 @@ def _paint_eyes(easel: _Easel, features: Features, side: Floats, eyes_open: floa
 
 def _paint_nose_and_mouth(easel: _Easel, features: Features, side: Floats) -> None:
     skin, mouth_x = features.skin, features.mouth_x
-    easel.paint(0.8 * _bump(side, easel.y, 0.048, features.nose_y + 0.038, 0.032, 0.016), 0.2 * skin)
-    easel.paint(0.3 * _bump(side, easel.y, 0.092, features.nose_y + 0.012, 0.016, 0.035), 0.3 * skin)
+    easel.paint(0.8 * bump(side, easel.y, 0.048, features.nose_y + 0.038, 0.032, 0.016), 0.2 * skin)
+    easel.paint(0.3 * bump(side, easel.y, 0.092, features.nose_y + 0.012, 0.016, 0.035), 0.3 * skin)
     line = features.mouth_y + 0.03 * features.smile * (1 - (side / mouth_x) ** 2)
     easel.paint(easel.oval(0, line + 0.006, mouth_x, 0.042, x=side), 0.56 * skin)
     easel.paint(easel.oval(0, line, 1.06 * mouth_x, 0.012, x=side), 0.15 * skin)

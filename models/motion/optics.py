@@ -6,10 +6,9 @@ from typing import Any
 import numpy as np
 
 from evlive.drivers.compiled import kernel
-from evlive.drivers.lens import Lens
+from evlive.drivers.lens import USUAL_FOCAL_PER_SIDE, Lens
 from evlive.drivers.packets import Floats
 
-_USUAL_FOCAL_PER_SIDE = 250 / 346  # a DAVIS-346's lens: 69 degrees across
 _MIN_SLOPE = 0.2
 _MAX_RADIUS = 3.0
 _MIN_DEPTH = np.float32(1e-3)
@@ -18,7 +17,7 @@ _ONE, _TWO = np.float32(1), np.float32(2)  # plain numbers would widen the kerne
 
 def usual_lens(width: int, height: int) -> Lens:
     """The lens to assume when none is known."""
-    return Lens.centered(width, height, round(_USUAL_FOCAL_PER_SIDE * max(width, height), 1))
+    return Lens.centered(width, height, round(USUAL_FOCAL_PER_SIDE * max(width, height), 1))
 
 
 class Optics:

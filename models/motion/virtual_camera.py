@@ -7,7 +7,7 @@ import numpy as np
 
 from evlive.drivers.compiled import kernel
 from evlive.drivers.lens import Lens
-from evlive.drivers.packets import Events, Floats, make_events, make_imu
+from evlive.drivers.packets import Events, Floats, copy_events, make_events, make_imu
 from evlive.drivers.source import Sensor
 from evlive.drivers.windows import Window
 
@@ -150,7 +150,7 @@ class VirtualCamera:
         if self._anchor is not None:
             moved = Remap(self._optics, self.margin_px, self.margin_px, self._to_sensor.rotation)
         self._anchor, self._to_sensor = None, self._aligned
-        events = window.events.view(np.uint8).copy().view(window.events.dtype)
+        events = copy_events(window.events)
         _shift(events, self.margin_px)
         return View(events, stabilized, moved, self._aligned)
 

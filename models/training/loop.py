@@ -1,9 +1,8 @@
-"""The training loop of every model: on a budget, with checkpoints, and on a GPU if there is one."""
+"""The training loop of every model: with checkpoints, and on a GPU if there is one."""
 
 import logging
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 
 import torch
@@ -24,56 +23,43 @@ _HAS_BFLOAT16 = (
 _CHECKPOINT_EVERY_S = 60.0
 
 
-@dataclass(frozen=True, slots=True)
-class Budget:
-    """Training ends at whichever limit comes first. The learning rate runs down towards it."""
-
-    steps: int | None = None
-    minutes: float | None = None
-
-    def share_spent(self, steps: int, seconds: float) -> float:
-        return max(
-            steps / self.steps if self.steps else 0, seconds / 60 / self.minutes if self.minutes else 0
-        )
-
-
 def fit(
     model: nn.Module,
     loss_of_step: Callable[[int], torch.Tensor],
-    budget: Budget,
+    steps: int,
     checkpoint: Path,
     *,
     lr: float = 6e-3,
     weight_decay: float = 0.05,
     validate: Callable[[], str] | None = None,
 ) -> None:
-    """Train in place, going on from `checkpoint` if it exists.
+    """Train in place for `steps`, going on from `checkpoint` if it exists. The learning rate runs down.
 
     `loss_of_step` makes a batch on `DEVICE` and returns its loss. `validate` is called at each checkpoint,
     with the model in evaluation mode, and returns a line for the log.
     """
-    if not (budget.steps or budget.minutes):
-        raise ModelError("training needs a budget of steps or minutes above zero")
+    if not steps:
+        raise ModelError("training needs at least one step")
     model.to(DEVICE)
     optimizers = make_optimizers(model, lr, weight_decay, torch.bfloat16 if _HAS_BFLOAT16 else torch.float32)
-    step, seconds = _resume(checkpoint, model, optimizers) if checkpoint.exists() else (0, 0.0)
-    started, saved_at, losses = time.monotonic() - seconds, seconds, []
+    step = _resume(checkpoint, model, optimizers) if checkpoint.exists() else 0
+    saved_s, losses = time.monotonic(), []
     layout = "{desc}: {percentage:3.0f}%|{bar}| {elapsed}<{remaining}"
     with tqdm(desc=checkpoint.stem, total=1.0, bar_format=layout, disable=None) as bar:
-        while (share := budget.share_spent(step, seconds)) < 1:
+        while (share := step / steps) < 1:
             bar.update(share - bar.n)
             scale = min(1.0, (step + 1) / 50, (1.01 - share) / 0.7)
             losses.append(_take_step(model.train(), optimizers, scale, loss_of_step, step))
-            step, seconds = step + 1, time.monotonic() - started
-            if seconds - saved_at > _CHECKPOINT_EVERY_S or budget.share_spent(step, seconds) >= 1:
-                _save(checkpoint, model, optimizers, step, seconds)
+            step, now_s = step + 1, time.monotonic()
+            if now_s - saved_s > _CHECKPOINT_EVERY_S or step == steps:
+                _save(checkpoint, model, optimizers, step)
                 with torch.no_grad():
                     model.eval()
                     report = f"; {validate()}" if validate else ""
                 logger.info(
                     "%s, step %d: loss %.4f%s", checkpoint.stem, step, sum(losses) / len(losses), report
                 )
-                saved_at, losses = seconds, []
+                saved_s, losses = now_s, []
     model.eval()
 
 
@@ -96,19 +82,17 @@ def _take_step(
     return loss.item()
 
 
-def _save(
-    path: Path, model: nn.Module, optimizers: list[torch.optim.Optimizer], step: int, seconds: float
-) -> None:
+def _save(path: Path, model: nn.Module, optimizers: list[torch.optim.Optimizer], step: int) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     states = [optimizer.state_dict() for optimizer in optimizers]
     torch.save(
-        {"model": model.state_dict(), "optimizers": states, "step": step, "seconds": seconds},
+        {"model": model.state_dict(), "optimizers": states, "step": step},
         path.with_suffix(".part"),
     )
     path.with_suffix(".part").replace(path)
 
 
-def _resume(path: Path, model: nn.Module, optimizers: list[torch.optim.Optimizer]) -> tuple[int, float]:
+def _resume(path: Path, model: nn.Module, optimizers: list[torch.optim.Optimizer]) -> int:
     saved = torch.load(path, map_location=DEVICE, weights_only=True)
     try:
         model.load_state_dict(saved["model"])
@@ -117,4 +101,4 @@ def _resume(path: Path, model: nn.Module, optimizers: list[torch.optim.Optimizer
     for optimizer, state in zip(optimizers, saved["optimizers"], strict=True):
         optimizer.load_state_dict(state)
     logger.info("%s: going on from step %d", path.stem, saved["step"])
-    return saved["step"], saved["seconds"]
+    return int(saved["step"])

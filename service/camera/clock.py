@@ -117,11 +117,9 @@ class LiveClock(WindowClock):
     def pop(self, now_s: float) -> DueWindow | None:
         if (window := self.cutter.pop()) is None:
             return self.pop(now_s) if self._learn_from_arrival() else None
-        if self._transport is None or self._run != self.cutter.run:
+        if (transport := self._current_transport()) is None:
             return DueWindow(window, self._ready_s, self._ready_s)
-        return DueWindow(
-            window, min(self._transport.host_time_s(window.end_us), self._ready_s), self._ready_s
-        )
+        return DueWindow(window, min(transport.host_time_s(window.end_us), self._ready_s), self._ready_s)
 
     def pop_without_packets(self, now_s: float) -> DueWindow | None:
         alarm_s = self.alarm_s
@@ -133,9 +131,13 @@ class LiveClock(WindowClock):
 
     @property
     def alarm_s(self) -> float | None:
-        if self._finished or self._transport is None or self._run != self.cutter.run:
+        if self._finished or (transport := self._current_transport()) is None:
             return None
-        return self._transport.overdue_s(self.cutter.awaited_us)
+        return transport.overdue_s(self.cutter.awaited_us)
+
+    def _current_transport(self) -> Transport | None:
+        """What was measured before the camera's clock started over says nothing of the new one."""
+        return self._transport if self._run == self.cutter.run else None
 
     def _learn_from_arrival(self) -> bool:
         """Time the last packet, now that the cutter has judged its timestamps. True if that ended the run."""
@@ -143,12 +145,13 @@ class LiveClock(WindowClock):
         t_us = self.cutter.source_time_us
         if arrival is None or t_us is None:
             return False
-        if self._transport is None or self._run != self.cutter.run:
-            self._transport, self._run = Transport(t_us, arrival.at_s), self.cutter.run
-        elif t_us > self._transport.latest_us:
+        if (transport := self._current_transport()) is None:
+            transport = self._transport = Transport(t_us, arrival.at_s)
+            self._run = self.cutter.run
+        elif t_us > transport.latest_us:
             events = arrival.packet.events
-            self._transport.observe(int(events["t"][0]) if len(events) else t_us, t_us, arrival.at_s)
-        if self._transport.has_slipped:
+            transport.observe(int(events["t"][0]) if len(events) else t_us, t_us, arrival.at_s)
+        if transport.has_slipped:
             self._transport = Transport(t_us, arrival.at_s)
             if self.cutter.awaited_us - t_us > _MAX_LAG_S * 1e6:
                 self.finish()  # the windows ran on meanwhile, and every event would be late from now on

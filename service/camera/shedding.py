@@ -5,8 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
-from evlive.drivers.imu_queue import join_imu
-from evlive.drivers.packets import join_events
+from evlive.drivers.packets import join_events, join_imu
 from evlive.models.results import SHEDDING_ORDER, Stage
 
 from .clock import DueWindow

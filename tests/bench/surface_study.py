@@ -23,7 +23,6 @@ from evlive.models.training.faces.evaluate import RATES_HZ, simulated_suites
 from evlive.models.training.faces.scores import Scores
 from evlive.models.training.faces.snapshots import Viewing, take_snapshots
 from evlive.models.training.faces.train import train_detector
-from evlive.models.training.loop import Budget
 
 DENSE = Conditions(240, 180, 0.7, 90, (0, 0.3, 0.4, 0.3), (40, 170), (0.08, 0.16), (0.5, 1.0))
 PRESETS = {"sparse": "blink", "dense": "fes"}
@@ -42,7 +41,7 @@ def train(data, clips, steps, folder):
     for method, taken in snapshots.items():
         torch.manual_seed(0)
         train_detector(
-            small_detector_net(), taken, taken[:50], Budget(steps), folder / method, folder / f"{method}.onnx"
+            small_detector_net(), taken, taken[:50], steps, folder / method, folder / f"{method}.onnx"
         )
     return {method: Detector(folder / f"{method}.onnx") for method in METHODS}
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from evlive.drivers.lens import Lens
-from evlive.drivers.packets import Events, Floats
+from evlive.drivers.packets import Events, Floats, copy_events
 from evlive.drivers.settings import axes_matrix
 
 from ..optics import Optics
@@ -67,7 +67,7 @@ class Trials:
         return float(self.gains(guess).mean())
 
     def _pairs(self, stabilizer: Stabilizer, events: Events, offset_us: int) -> float:
-        events = events.view(np.uint8).copy().view(events.dtype)
+        events = copy_events(events)
         events["t"] -= offset_us
         x, y = stabilizer.warp(events, int(events["t"][len(events) // 2]))
         return close_pairs(events, x, y, self._cell_px)

@@ -14,7 +14,7 @@ from evlive.drivers.packets import Floats
 from ...actions.clips import CHANNELS
 from ...actions.recognizer import ActionContract
 from ..export import export
-from ..loop import DEVICE, Budget, fit
+from ..loop import DEVICE, fit
 from .examples import POSE_JOINTS, Examples
 from .hsts import KEYFRAMES, SIDE, Hsts
 
@@ -49,7 +49,7 @@ def train_classifier(
     model: Hsts,
     contract: ActionContract,
     pools: Sequence[tuple[Examples, int]],
-    budget: Budget,
+    steps: int,
     checkpoint: Path,
     *,
     lr: float,
@@ -74,7 +74,7 @@ def train_classifier(
         assert validation is not None
         return f"validation accuracy {span_accuracy(model, contract, validation):.1%}"
 
-    fit(pupil, loss_of_step, budget, checkpoint, lr=lr, validate=None if validation is None else validate)
+    fit(pupil, loss_of_step, steps, checkpoint, lr=lr, validate=None if validation is None else validate)
 
 
 @torch.no_grad()

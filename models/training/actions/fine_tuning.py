@@ -22,7 +22,6 @@ from ...actions.sampling import greedy_keyframes
 from ...frontend import FrontEnd
 from ...network import Network
 from ..export import read_weights
-from ..loop import Budget
 from .classifier import export_classifier, train_classifier
 from .examples import Examples, example
 from .filming import film, random_conditions
@@ -65,7 +64,7 @@ def fine_tune(
     contract = known.model_copy(update={"labels": labels, "mirror_alike": mirror_alike})
     pools = [(np.array(examples), max(2, _BATCH // len(labels))) for examples in by_label.values()]
     with tempfile.TemporaryDirectory() as scratch:
-        train_classifier(model, contract, pools, Budget(steps), Path(scratch) / "action.pt", lr=1e-3)
+        train_classifier(model, contract, pools, steps, Path(scratch) / "action.pt", lr=1e-3)
     export_classifier(model, contract, out)
 
 

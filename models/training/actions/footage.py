@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from evlive.drivers.packets import Floats, Image
 from evlive.drivers.simulator import SimulatedCamera
 from evlive.drivers.simulator.layers import Compositor, project
+from evlive.drivers.simulator.pixels import BLACK_LEVEL
 from evlive.drivers.windows import cut_windows
 
 from ...actions.activity import Activity, Foreground
@@ -75,7 +76,7 @@ def log_images(shot: Shot) -> Image:
     compositor, images = Compositor(width, height), np.empty((len(shot.effort), height, width), np.float32)
     for step, image in enumerate(images):
         layers = shot.scene(step / TAKE_HZ)
-        np.log(compositor.draw(layers, [layer.placement for layer in layers]) + np.float32(0.03), out=image)
+        np.log(compositor.draw(layers, [layer.placement for layer in layers]) + BLACK_LEVEL, out=image)
     return images
 
 

@@ -10,7 +10,7 @@ from torch.nn import functional
 
 from ...actions.activity import FOREGROUND_PLANES, ForegroundContract, foreground_input
 from ..export import export
-from ..loop import DEVICE, Budget, fit
+from ..loop import DEVICE, fit
 from .footage import LEVELS_PER_UNIT, Footage
 
 _BATCH, _PATCH = 32, 56
@@ -54,7 +54,7 @@ def train_foreground(clips: Sequence[Path], steps: int, out: Path) -> None:
         batch = torch.from_numpy(patches).to(DEVICE, memory_format=torch.channels_last) / LEVELS_PER_UNIT
         return functional.mse_loss(model(batch[:, :-1]), batch[:, -1:])
 
-    fit(model, loss_of_step, Budget(steps=steps), out.with_suffix(".pt"), lr=1e-2, weight_decay=0.01)
+    fit(model, loss_of_step, steps, out.with_suffix(".pt"), lr=1e-2, weight_decay=0.01)
     export(model, torch.zeros(1, FOREGROUND_PLANES, 64, 96), ForegroundContract(), ["activity"], out)
 
 

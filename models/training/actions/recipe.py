@@ -16,7 +16,6 @@ from ...actions.clips import Sampler
 from ...actions.recognizer import SHIPPED_ACTIONS, ActionContract
 from ...actions.sampling import greedy_keyframes, uniform_keyframes
 from ..export import read_weights
-from ..loop import Budget
 from .cache import Cache
 from .classifier import export_classifier, span_accuracy, train_classifier
 from .examples import EXAMPLE_DTYPE, Examples, coverage, example, shot_examples, span
@@ -89,9 +88,7 @@ def train_actions(data: Path, out: Path, recipe: Recipe, shared: Path | None = N
         read_weights(model, recipe.start)
     pools = [(filmed, _FILMED_PER_BATCH), (held, _STILL_PER_BATCH), (sketched, _SKETCHED_PER_BATCH)]
     lr = 4e-3 if recipe.design.size == "small" else 1e-3
-    train_classifier(
-        model, contract, pools, Budget(recipe.steps), out / "action.pt", lr=lr, validation=validation
-    )
+    train_classifier(model, contract, pools, recipe.steps, out / "action.pt", lr=lr, validation=validation)
     accuracy = span_accuracy(model, contract, validation)
     if recipe.design == Design(recipe.design.size) and recipe.stabilized and recipe.greedy_sampling:
         export_classifier(model, contract, out / SHIPPED_ACTIONS.name)

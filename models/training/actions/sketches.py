@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from evlive.drivers.packets import Floats, Image
+from evlive.drivers.simulator.pixels import BLACK_LEVEL
 
 from .footage import STEPS_PER_FRAME, as_activity, frame_effort, log_images, own_changes
 from .staging import Shot
@@ -33,7 +34,7 @@ def sketch(shot: Shot, clutter: Image, rng: np.random.Generator) -> tuple[Image,
     activity = as_activity(change * np.float32(rng.uniform(0.6, 1.4)))
     if shot.joints_px is not None and harm > 0.25:
         # Shake also shows the outline of a body that is at rest.
-        outline = _outlines(images[steps], np.log(shot.scene(0.0)[0].image + np.float32(0.03)))
+        outline = _outlines(images[steps], np.log(shot.scene(0.0)[0].image + BLACK_LEVEL))
         activity = np.maximum(activity, outline * np.float32(rng.uniform(0, 0.5) * harm))
     activity *= _patchiness(len(activity), harm, rng)
     activity = _blurred(activity, 0.35 + 0.6 * harm * rng.uniform(0.3, 1))

@@ -40,11 +40,6 @@ class Choreography:
         self._samples = np.column_stack([joints, blink, jaw])
         self._t_s = t_s
 
-    def stop(self, start_s: float) -> None:
-        """Hold the head still from then on. It may go on blinking and talking."""
-        start = int(start_s * _SAMPLE_HZ)
-        self._samples[start:, :6] = self._samples[start, :6]
-
     def travel(self, at_s: float, velocity: Floats, *, arriving: bool = False) -> None:
         """Walk off at `at_s`, at `velocity` face sizes a second, or be walking in until then."""
         elapsed_s = np.maximum(0, at_s - self._t_s if arriving else self._t_s - at_s)

@@ -24,7 +24,7 @@ from .corpus import Corpus, Photo
 from .labels import Clip, Label
 from .props import clutter, ornament
 from .puppet import Puppet, rescale
-from .stage import Actor, Stage, backdrop
+from .stage import MIN_SHARE_IN_VIEW, Actor, Stage, backdrop
 
 _MODEL_LABEL_WEIGHT = 0.3
 
@@ -115,7 +115,7 @@ def video_clip(corpus: Corpus, name: str, seed: int, conditions: Conditions | No
         for points in video.points[min(count - 1, first + round(t_s * video.frame_hz))]:
             points = project(homography, points)
             in_view = share_inside(box_of(points), (0, 0, conditions.width, conditions.height))
-            labels.append(Label(points, _MODEL_LABEL_WEIGHT, ignored=in_view < 0.8))
+            labels.append(Label(points, _MODEL_LABEL_WEIGHT, ignored=in_view < MIN_SHARE_IN_VIEW))
         return labels
 
     return Clip(camera, labels_at)

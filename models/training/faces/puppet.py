@@ -8,6 +8,7 @@ import numpy as np
 from evlive.drivers.compiled import kernel
 from evlive.drivers.packets import Floats, Image
 from evlive.drivers.simulator.layers import placement, project
+from evlive.drivers.simulator.portrait import bump
 
 from ...faces.geometry import LANDMARKS, MIRRORED_ORDER, box_of
 from .corpus import Photo
@@ -58,22 +59,22 @@ class Puppet:
         """In pixels: the head's depth, how far the eyelids close, and how far the jaw drops."""
         _, _, width, height = box_of(self.points)
 
-        def bump(at: Floats, across: float, down: float) -> Floats:
-            return np.asarray(np.exp(-(((x - at[0]) / across) ** 2)) * np.exp(-(((y - at[1]) / down) ** 2)))
-
         eye_left, eye_right, nose = self.points[:3]
         mouth = self.points[3:5].mean(axis=0)
         radius = ((x - self.center[0]) / (0.72 * width)) ** 2 + ((y - self.center[1]) / (0.68 * height)) ** 2
         depth = 0.42 * width * np.maximum(0, 1 - radius) + 0.12 * width * bump(
-            nose, 0.12 * width, 0.13 * height
+            x, y, nose[0], nose[1], 0.12 * width, 0.13 * height
         )
-        lids = sum(0.045 * height * bump(eye, 0.11 * width, 0.04 * height) for eye in (eye_left, eye_right))
+        lids = sum(
+            0.045 * height * bump(x, y, eye[0], eye[1], 0.11 * width, 0.04 * height)
+            for eye in (eye_left, eye_right)
+        )
         below_lips = 0.5 + 0.5 * np.tanh((y - mouth[1]) / (0.035 * height))
         drop = (
             0.05
             * height
             * below_lips
-            * bump(mouth + np.array([0, 0.08 * height]), 0.24 * width, 0.2 * height)
+            * bump(x, y, mouth[0], mouth[1] + 0.08 * height, 0.24 * width, 0.2 * height)
         )
         return depth, np.asarray(lids), drop
 

@@ -13,7 +13,6 @@ from evlive.drivers.errors import ModelError
 from ...faces.detector import Detector
 from ...surfaces.settings import MethodName
 from ..export import read_weights
-from ..loop import Budget
 from .corpus import Corpus, is_corpus
 from .detector_net import small_detector_net
 from .landmark_net import small_landmark_net
@@ -51,13 +50,18 @@ def train_faces(data: Path, out: Path, recipe: Recipe) -> None:
     work = out / "work"
     _claim(work, data, recipe)
     training, validation = _snapshots(data, work, recipe)
-    train_detector(detector, training, validation, Budget(recipe.detector_steps), work, out / DETECTOR_FILE)
+    train_detector(detector, training, validation, recipe.detector_steps, work, out / DETECTOR_FILE)
     if not any(snapshot.labels["landmark_weight"].any() for snapshot in training):
         logger.warning("the labels have no landmarks, so only the detector was trained")
     elif recipe.landmark_steps:
-        budget = Budget(recipe.landmark_steps)
         train_landmarks(
-            landmarks, training, validation, budget, work, Detector(out / DETECTOR_FILE), out / LANDMARKS_FILE
+            landmarks,
+            training,
+            validation,
+            recipe.landmark_steps,
+            work,
+            Detector(out / DETECTOR_FILE),
+            out / LANDMARKS_FILE,
         )
 
 

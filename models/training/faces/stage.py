@@ -14,7 +14,7 @@ from .corpus import Corpus
 from .labels import Label
 from .puppet import Puppet, rescale
 
-_MIN_SHARE_IN_VIEW = 0.8
+MIN_SHARE_IN_VIEW = 0.8
 _MAX_SHARE_HIDDEN = 0.25
 
 
@@ -73,7 +73,7 @@ class Stage:
             if in_view := share_inside(box, (0, 0, self.width, self.height)):
                 hidden = _share_hidden(box, self.actors[index + 1 :], homographies[index + 1 :])
                 labels.append(
-                    Label(points, ignored=in_view < _MIN_SHARE_IN_VIEW or hidden > _MAX_SHARE_HIDDEN)
+                    Label(points, ignored=in_view < MIN_SHARE_IN_VIEW or hidden > _MAX_SHARE_HIDDEN)
                 )
         return labels
 

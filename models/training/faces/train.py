@@ -9,7 +9,7 @@ import torch
 from ...faces.detector import Detector
 from ...faces.geometry import LANDMARKS, box_of
 from ..export import export
-from ..loop import DEVICE, Budget, fit
+from ..loop import DEVICE, fit
 from .batches import Sampler, place_of
 from .detector_net import DetectorNet
 from .landmark_net import LandmarkNet
@@ -25,7 +25,7 @@ def train_detector(
     net: DetectorNet,
     training: list[Snapshot],
     validation: list[Snapshot],
-    budget: Budget,
+    steps: int,
     work: Path,
     out: Path,
 ) -> None:
@@ -40,7 +40,7 @@ def train_detector(
     def validate() -> str:
         return f"validation loss {net.loss(*map(_tensor, held_out)):.4f}"
 
-    fit(_channels_last(net), loss_of_step, budget, work / "detector.pt", validate=validate)
+    fit(_channels_last(net), loss_of_step, steps, work / "detector.pt", validate=validate)
     side_px = 2 * net.contract.side_multiple
     export(net, torch.zeros(1, 2, 4 * side_px, 5 * side_px), net.contract, ["faces"], out)
 
@@ -49,7 +49,7 @@ def train_landmarks(
     net: LandmarkNet,
     training: list[Snapshot],
     validation: list[Snapshot],
-    budget: Budget,
+    steps: int,
     work: Path,
     detector: Detector,
     out: Path,
@@ -80,7 +80,7 @@ def train_landmarks(
         found, false = ((scores[is_face == truth] > 0.8).float().mean() for truth in (1, 0))
         return f"validation crops: NME {error:.2%}, {found:.1%} of faces found, {false:.1%} of the rest"
 
-    fit(_channels_last(net), loss_of_step, budget, work / "landmarks.pt", lr=4e-3, validate=validate)
+    fit(_channels_last(net), loss_of_step, steps, work / "landmarks.pt", lr=4e-3, validate=validate)
     export(
         net,
         torch.zeros(2, 2, net.contract.crop_px, net.contract.crop_px),

@@ -20,7 +20,7 @@ from evlive.models.training.faces.curriculum import simulate
 from evlive.models.training.faces.evaluate import simulated_suites
 from evlive.models.training.faces.landmark_net import small_landmark_net
 from evlive.models.training.faces.paper_nets import paper_detector_net, paper_landmark_net
-from evlive.models.training.loop import Budget, fit
+from evlive.models.training.loop import fit
 from evlive.service.cli import app
 from tests.models.face_scenes import HEIGHT, WIDTH, Heads, find_faces, swaying
 from tests.shared_data import shared_path
@@ -98,7 +98,7 @@ def test_interrupted_training_resumes_and_ends_where_unbroken_training_does(tmp_
             steps.append(step)
             return (model(torch.eye(8)).float() - 1).square().mean()
 
-        fit(model, loss, Budget(steps=10), tmp_path / checkpoint)
+        fit(model, loss, 10, tmp_path / checkpoint)
         return model.weight, steps
 
     with pytest.raises(KeyboardInterrupt):
