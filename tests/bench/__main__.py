@@ -39,8 +39,8 @@ def main(topics):
     for topic in topics:
         text = "\n".join(table(import_module(f"tests.bench.{topic}").rows()))
         print(text, end="\n\n", flush=True)
-        section = rf"(?<=<!-- {topic} -->\n).*?(?=<!-- end -->)"
-        PAGE.write_text(re.sub(section, text + "\n", PAGE.read_text(), flags=re.DOTALL))
+        section = rf"(?<=<!-- {topic} -->\n).*?<!-- end -->"
+        PAGE.write_text(re.sub(section, f"{text}\n<!-- end -->", PAGE.read_text(), flags=re.DOTALL))
 
 
 if __name__ == "__main__":

@@ -12,6 +12,7 @@ from evlive.service.config import load_config
 from evlive.service.messages import ResultMessage
 from evlive.service.settings import CameraSettings, ServerSettings
 from evlive.service.validation import dotted_fields
+from tests.bench.__main__ import TOPICS
 from tests.service.harness import PATIENCE_S, Daemon, environment
 
 DOCS = Path(__file__).parents[2] / "docs"
@@ -88,3 +89,20 @@ def test_the_settings_page_names_every_setting():
     keys = dotted_fields(ServerSettings) | dotted_fields(CameraSettings)
     leaves = [key for key in keys if not any(other.startswith(f"{key}.") for other in keys)]
     assert [key for key in leaves if not re.search(rf"`[\w.]*\b{key.rpartition('.')[2]}`", page)] == []
+
+
+@pytest.mark.parametrize("topic", TOPICS)
+def test_the_performance_page_has_one_table_for_each_benchmark(topic):
+    [section] = re.findall(rf"<!-- {topic} -->(.*?)<!--", (DOCS / "performance.md").read_text(), re.DOTALL)
+    assert section.count("| Goal |") == 1
+
+
+def test_every_link_to_a_page_or_a_heading_leads_there():
+    for page in (DOCS.parent / "README.md", *DOCS.glob("*.md")):
+        for path, anchor in re.findall(r"\]\(([\w./-]*)(?:#([\w-]+))?\)", page.read_text()):
+            target = page.parent / path if path else page
+            assert target.exists(), (page.name, path)
+            if anchor:
+                headings = re.findall(r"^#+ (.+)", target.read_text().lower(), re.MULTILINE)
+                anchors = [re.sub(r"[^\w -]", "", heading).replace(" ", "-") for heading in headings]
+                assert anchor in anchors, (page.name, path)
