@@ -13,7 +13,7 @@ from .staging import Shot
 from .studio import Studio
 
 # A quarter of the pixels make much the same frames at a fraction of the cost.
-_SENSORS = ((173, 130), (173, 130), DAVIS_346, (173, 130), (180, 144), (173, 130), (240, 180), DAVIS_346)
+_SENSORS = ((173, 130), DAVIS_346, (173, 130), DAVIS_346, (180, 144), DAVIS_346, (240, 180), DAVIS_346)
 
 
 class Cache:

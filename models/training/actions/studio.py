@@ -8,11 +8,15 @@ import numpy as np
 from evlive.drivers.simulator.body_moves import MOVES
 
 from ...actions.labelling import IDLE, OTHER
+from .crossing import ARM_ACTIONS, blended, donor_labels, grafted
 from .skeletons import LABELS, Take, load_takes
 from .staging import Look, Photos, Shot, backdrop, distraction, empty, stage
 from .variations import held, travelling, varied, written
 
-_TRAINING_WEIGHTS = np.array([3.0 if label == OTHER else 1.0 for label in LABELS])
+# `other` is the widest class, and the movements of one arm are the easiest to mistake.
+_TRAINING_WEIGHTS = np.array(
+    [3.0 if label == OTHER else 1.5 if label in ARM_ACTIONS else 1.0 for label in LABELS]
+)
 _LOOKS: tuple[Look, ...] = ("distinct",) * 7 + ("any",) * 2 + ("silhouette",)
 
 
@@ -46,11 +50,25 @@ class Studio:
     def _training_take(self, label: str, rng: np.random.Generator) -> Take:
         if label == IDLE:
             return held(self.takes[rng.integers(len(self.takes))], rng)
-        if label in MOVES and rng.random() < 0.3:
-            return varied(written(label, rng), rng)
+        if label in MOVES and rng.random() < 0.2:
+            take = written(label, rng)
+        else:
+            take = self._recorded_take(label, rng)
+            if rng.random() < 0.5:
+                alike = self._kinds[label][take.kind]
+                partner = (
+                    self._recorded_take(label, rng) if label != OTHER else alike[rng.integers(len(alike))]
+                )
+                take = blended(take, partner, rng.uniform(-0.3, 0.5))
+        if (donors := donor_labels(label)) and rng.random() < 0.5:
+            take = grafted(take, self._recorded_take(donors[rng.integers(len(donors))], rng))
+        return varied(take, rng)
+
+    def _recorded_take(self, label: str, rng: np.random.Generator) -> Take:
+        """Each of the data sets' finer classes is as likely as another."""
         kinds = list(self._kinds[label].values())
         takes = kinds[rng.integers(len(kinds))]
-        return varied(takes[rng.integers(len(takes))], rng)
+        return takes[rng.integers(len(takes))]
 
     def exam_takes(self, per_class: int) -> list[Take]:
         """Up to so many different takes of each class, always the same ones. Idle people hold a pose."""

@@ -1,12 +1,14 @@
 """Makes more takes out of few: other speeds and builds, repeats, travel, and movements written as angles."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
+from scipy.spatial.transform import Rotation
 
 from evlive.drivers.packets import Floats
-from evlive.drivers.simulator.body import ARMS, HIPS
+from evlive.drivers.simulator.body import ARMS, HEAD, HIPS, LEGS, NECK, SPINE
 from evlive.drivers.simulator.body_moves import MOVES, pose, skeleton
 
 from .skeletons import TAKE_HZ, Take, joints_at, rebuilt
@@ -15,6 +17,7 @@ _TRAVEL_M_S = {"walk": (0.7, 1.5), "run": (1.8, 3.2), "jump": (0.6, 1.4)}
 _REVERSED = {"sit_down": "stand_up", "stand_up": "sit_down", "squat": "squat", "bend": "bend", "wave": "wave"}
 _REPEATED = {"walk", "run", "jump", "jumping_jack", "wave", "clap", "punch", "kick", "squat", "other"}
 _LONG_ENOUGH = 4 * TAKE_HZ
+_ARM_STYLE_RAD, _LEG_STYLE_RAD = 0.17, 0.05
 
 
 def varied(take: Take, rng: np.random.Generator) -> Take:
@@ -27,14 +30,12 @@ def varied(take: Take, rng: np.random.Generator) -> Take:
         joints = _repeated(joints, rng)
     if label == "wave" and rng.random() < 0.25:
         joints = _with_both_arms(joints)
-    frames = round(len(joints) * np.exp(rng.uniform(-0.25, 0.25)))
-    pace = np.exp(0.2 * _wander(rng, frames, 1)[:, 0]).cumsum()
+    frames = round(len(joints) * np.exp(rng.uniform(-0.3, 0.3)))
+    pace = np.exp(0.25 * _wander(rng, frames, 1)[:, 0]).cumsum()
     joints = joints_at(joints, (pace - pace[0]) / (pace[-1] - pace[0]) * (len(joints) - 1) / TAKE_HZ)
-    # A larger or smaller movement, with elbows, hands and knees carried a little differently.
     middle = joints.mean(axis=0)
-    joints = middle + (joints - middle) * rng.uniform(0.85, 1.2) + rng.normal(0, 0.012, middle.shape)
-    for arm in ARMS:
-        joints[:, list(arm[1:])] += rng.normal(0, 0.03, 3) * np.array([[0.6], [1], [1]])
+    joints = middle + (joints - middle) * rng.uniform(0.8, 1.2) + rng.normal(0, 0.012, middle.shape)
+    joints = _restyled(joints, rng, hands_meet=label == "clap")
     joints = rebuilt(joints, *rng.uniform(0.88, 1.12, 2)) * (rng.uniform(0.9, 1.12), 1, 1)
     return replace(take, joints=joints, label=label, kind=kind)
 
@@ -81,6 +82,29 @@ def swaying(joints: Floats, rng: np.random.Generator, most_m: float) -> Floats:
     """Lean the body about its feet, slowly and at random."""
     lean = rng.uniform(0, most_m) * _wander(rng, len(joints), 3) * (1, 0.3, 1)
     return np.asarray(joints + lean[:, None] * joints[..., 1:2] / 1.5)
+
+
+def _restyled(joints: Floats, rng: np.random.Generator, hands_meet: bool) -> Floats:
+    """Carry the trunk and each bone at another angle, and swing each limb further or less far."""
+    result = joints.copy()
+
+    def turn(moved: Sequence[int], pivot: int, rotation_vector: Floats) -> None:
+        rotation = Rotation.from_rotvec(rotation_vector).as_matrix()
+        result[:, moved] = result[:, [pivot]] + (result[:, moved] - result[:, [pivot]]) @ rotation
+
+    for pair, spread_rad in ((ARMS, _ARM_STYLE_RAD), (LEGS, _LEG_STYLE_RAD)):
+        # Habits are partly alike on both sides, and wholly so where the hands must meet.
+        shared, alike = rng.normal(0, spread_rad, (2, 3)), 1.0 if hands_meet and pair is ARMS else 0.6
+        for side, (root, *limb) in zip((-1, 1), pair, strict=True):
+            reach = result[:, limb] - result[:, [root]]
+            gain = np.exp(rng.normal(0, 0.2)) if alike < 1 else 1.0
+            result[:, limb] += (gain - 1) * (reach - reach.mean(axis=0))
+            own = np.sqrt(1 - alike**2) * rng.normal(0, spread_rad, (2, 3))
+            upper, lower = (alike * shared + own) * (1, side, side) * ((1, 0.4, 0.4) if alike == 1 else 1)
+            turn(limb, root, upper)
+            turn(limb[1:], limb[0], lower)
+    turn([SPINE, NECK, HEAD, *ARMS[0], *ARMS[1]], HIPS, rng.normal(0, (0.07, 0.15, 0.03)))
+    return result
 
 
 def _wander(rng: np.random.Generator, frames: int, columns: int) -> Floats:
