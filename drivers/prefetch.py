@@ -10,8 +10,8 @@ from numba.extending import intrinsic
 from .compiled import kernel
 from .packets import Events
 
-_AHEAD_BYTES = 4096
-_READ, _KEEP_IN_CACHE, _DATA = 0, 3, 1
+_AHEAD_BYTES = 8192
+_READ, _INTO_SECOND_LEVEL, _DATA = 0, 2, 1
 
 
 def _declare_prefetch(typing_context: Any, address: Any) -> Any:
@@ -20,7 +20,8 @@ def _declare_prefetch(typing_context: Any, address: Any) -> Any:
         prototype = ir.FunctionType(ir.VoidType(), [pointer, flag, flag, flag])
         function = cgutils.get_or_insert_function(builder.module, prototype, "llvm.prefetch.p0")
         builder.call(
-            function, [builder.inttoptr(arguments[0], pointer), *map(flag, (_READ, _KEEP_IN_CACHE, _DATA))]
+            function,
+            [builder.inttoptr(arguments[0], pointer), *map(flag, (_READ, _INTO_SECOND_LEVEL, _DATA))],
         )
 
     return numba.void(address), generate
@@ -33,6 +34,6 @@ _prefetch = intrinsic(_declare_prefetch)
 def fetch_ahead(events: Events, index: int) -> None:
     """For loops that scatter events over an image, which confuses the processor's own prefetcher.
 
-    It makes them over twice as fast. Asking beyond the array's end is harmless.
+    Asking beyond the array's end is harmless.
     """
     _prefetch(numba.int64(events.ctypes.data) + index * events.strides[0] + _AHEAD_BYTES)

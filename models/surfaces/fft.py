@@ -7,14 +7,17 @@ import numpy as np
 from evlive.drivers.compiled import kernel
 from evlive.drivers.packets import Events, Image
 
+from .fourier import make_waves, transform_patches
+from .histogram import Counts, blank_counts
 from .method import DENSE_HZ, Method, Parameters, default_patch_px, patch_count
+from .patches import blank_image
 from .settings import SurfaceSettings
 
 
 class FftDecay(Method):
     """A patch keeps its share of high-frequency energy. If that is small, its quarters are scored instead."""
 
-    reads_histogram = True
+    histogram: Counts
 
     def __init__(self, width: int, height: int, settings: SurfaceSettings) -> None:
         default_px = default_patch_px(width, height)
@@ -26,7 +29,7 @@ class FftDecay(Method):
         self._rows, self._columns = patch_count(height, patch_px), patch_count(width, patch_px)
         # A transform needs equal patches, so the histogram gets a few blank pixels at the border.
         rows, columns = self._rows << self._splits, self._columns << self._splits
-        self.histogram_shape = (-(-height // rows) * rows, -(-width // columns) * columns)
+        self.histogram = blank_counts(-(-height // rows) * rows, -(-width // columns) * columns)
 
     def presets(self, dt_s: float) -> dict[str, Parameters]:
         nearer_30_hz = dt_s > 1 / 85
@@ -40,32 +43,31 @@ class FftDecay(Method):
         radius = 0.25 * (30 * dt_s) ** 0.77 * (activity_hz / DENSE_HZ / memory) ** 0.5
         return {"radius": round(min(radius, 0.35), 2), "threshold": 0.5}
 
-    def survival(self, events: Events, histogram: Image, dt_s: float, parameters: Parameters) -> Image:
-        energy = _patch_energy(histogram, self._rows << self._splits, self._columns << self._splits)
-        shares = _high_shares(histogram, energy, self._rows, self._columns, parameters["radius"])
+    def survival(self, events: Events, dt_s: float, parameters: Parameters) -> Image:
+        energy = _sum_squares(self.histogram, self._rows << self._splits)
+        shares = self._score(energy, 0, parameters["radius"])
         for split in range(1, self._splits + 1):
             # A patch that has once reached the threshold keeps its share, and so stays whole.
             if shares.min() >= parameters["threshold"]:
                 break
             shares = shares.repeat(2, axis=0).repeat(2, axis=1)
-            finer = _high_shares(
-                histogram, energy, self._rows << split, self._columns << split, parameters["radius"]
-            )
+            finer = self._score(energy, split, parameters["radius"])
             shares = np.where(shares < parameters["threshold"], finer, shares)
         return shares
 
-
-def _high_shares(histogram: Image, energy: Image, rows: int, columns: int, radius: float) -> Image:
-    """Only the few low frequencies are transformed: Parseval's theorem gives the total."""
-    height, width = histogram.shape[0] // rows, histogram.shape[1] // columns
-    down, across, weights = _low_frequencies(height, width, radius)
-    products = (down @ histogram.reshape(rows, height, -1)).reshape(-1, width) @ across
-    return _compare_energy(products.reshape(rows, len(down), columns, -1), weights, energy, height * width)
+    def _score(self, energy: Image, splits: int, radius: float) -> Image:
+        """Only the few low frequencies are transformed: Parseval's theorem gives the total."""
+        rows, columns = self._rows << splits, self._columns << splits
+        height, width = self.histogram.shape[0] // rows, self.histogram.shape[1] // columns
+        down, across, weights = _low_frequencies(height, width, radius)
+        spectra = transform_patches(self.histogram, rows, columns, down, across)
+        low = _weigh_spectra(spectra, weights, rows * columns)
+        return _high_shares(low.reshape(rows, columns), energy, height * width)
 
 
 @lru_cache(maxsize=64)
 def _low_frequencies(height: int, width: int, radius: float) -> tuple[Image, Image, Image]:
-    """Cosines and sines down and across a patch, and how often each pair of frequencies lies in the mask.
+    """The waves down and across a patch, and how often each pair of frequencies lies in the mask.
 
     The weights' first plane counts the bins whose two frequencies have the same sign; the second, the rest.
     """
@@ -77,46 +79,50 @@ def _low_frequencies(height: int, width: int, radius: float) -> tuple[Image, Ima
     fy, fx = fy[low], fx[low]
     weights = np.zeros((2, np.abs(fy).max() + 1, np.abs(fx).max() + 1), np.float32)
     np.add.at(weights, ((fy * fx < 0).astype(int), np.abs(fy), np.abs(fx)), 1)
-    return _waves(weights.shape[1], height), _waves(weights.shape[2], width).T.copy(), weights
-
-
-def _waves(count: int, length: int) -> Image:
-    angles = 2 * np.pi / length * np.outer(np.arange(count), np.arange(length))
-    return np.concatenate([np.cos(angles), np.sin(angles)]).astype(np.float32)
+    return make_waves(weights.shape[1], height), make_waves(weights.shape[2], width), weights
 
 
 @kernel
-def _patch_energy(histogram: Image, rows: int, columns: int) -> Image:
-    height, width = histogram.shape[0] // rows, histogram.shape[1] // columns
-    energy = np.empty((rows, columns), np.float32)
-    for row in range(rows):
-        column_sums = np.zeros(histogram.shape[1], np.float32)
-        for y in range(row * height, (row + 1) * height):
-            counts = histogram[y]
-            for x in range(len(counts)):
-                column_sums[x] += counts[x] * counts[x]
-        for column in range(columns):
-            energy[row, column] = column_sums[column * width : (column + 1) * width].sum()
-    return energy
+def _sum_squares(histogram: Counts, rows: int) -> Image:
+    """Down the columns of each row of patches."""
+    column_sums = blank_image(rows, histogram.shape[1])
+    for y in range(len(histogram)):
+        counts, sums = histogram[y], column_sums[y // (len(histogram) // rows)]
+        for x in range(len(counts)):
+            sums[x] += np.float32(counts[x]) ** 2
+    return column_sums
 
 
 @kernel
-def _compare_energy(products: Image, weights: Image, finest_energy: Image, area_px: int) -> Image:
-    rows, _, columns, _ = products.shape
+def _weigh_spectra(spectra: Image, weights: Image, patches: int) -> Image:
+    """Each patch's energy within the mask."""
     _, count_y, count_x = weights.shape
-    span = len(finest_energy) // rows
+    low = np.zeros(patches, np.float32)
+    for fx in range(count_x):
+        for fy in range(count_y):
+            same, opposite = weights[0, fy, fx], weights[1, fy, fx]
+            if same + opposite == 0:
+                break
+            cos_at, sin_at = np.uint64(fy * patches), np.uint64((count_y + fy) * patches)
+            for patch in range(np.uint64(patches)):
+                cc, cs = spectra[fx, cos_at + patch], spectra[count_x + fx, cos_at + patch]
+                sc, ss = spectra[fx, sin_at + patch], spectra[count_x + fx, sin_at + patch]
+                alike, unlike = (cc - ss) ** 2 + (cs + sc) ** 2, (cc + ss) ** 2 + (cs - sc) ** 2
+                low[patch] += same * alike + opposite * unlike
+    return low
+
+
+@kernel
+def _high_shares(low: Image, energy: Image, area_px: int) -> Image:
+    rows, columns = low.shape
+    span, width = len(energy) // rows, energy.shape[1] // columns
     shares = np.ones((rows, columns), np.float32)
     for row in range(rows):
         for column in range(columns):
-            low = np.float32(0)
-            for fy in range(count_y):
-                by_cos, by_sin = products[row, fy, column], products[row, count_y + fy, column]
-                cos_sin, sin_sin = by_cos[count_x:], by_sin[count_x:]
-                for fx in range(count_x):
-                    cc, cs, sc, ss = by_cos[fx], cos_sin[fx], by_sin[fx], sin_sin[fx]
-                    low += weights[0, fy, fx] * ((cc - ss) * (cc - ss) + (cs + sc) * (cs + sc))
-                    low += weights[1, fy, fx] * ((cc + ss) * (cc + ss) + (cs - sc) * (cs - sc))
-            total = finest_energy[row * span : (row + 1) * span, column * span : (column + 1) * span].sum()
+            total = np.float32(0)
+            for line in range(row * span, (row + 1) * span):
+                for x in range(np.uint64(column * width), np.uint64((column + 1) * width)):
+                    total += energy[line, x]
             if total > 0:
-                shares[row, column] = max(0.0, 1 - low / (total * area_px))
+                shares[row, column] = max(0.0, 1 - low[row, column] / (total * area_px))
     return shares

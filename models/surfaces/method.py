@@ -1,12 +1,13 @@
 """What a way of decaying the surface must provide."""
 
 from abc import ABC, abstractmethod
-from typing import ClassVar, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 
 from evlive.drivers.packets import Events, Image
 
+from .histogram import Counts
 from .settings import SurfaceSettings
 
 Parameters: TypeAlias = dict[str, float]
@@ -18,10 +19,10 @@ DENSE_HZ = 16.0
 class Method(ABC):
     """Divides the surface into patches and decides how much of each survives a window."""
 
-    reads_histogram: ClassVar[bool] = False
+    histogram: Counts | None = None
+    """A method that scores the window's counts provides this, at least the surface's size, to be filled."""
 
     def __init__(self, width: int, height: int, settings: SurfaceSettings) -> None:
-        self.histogram_shape = (height, width)
         patch_px = settings.patch_size or default_patch_px(width, height)
         # Patches stretch a little to cover the border.
         self.row_edges = np.linspace(0, height, patch_count(height, patch_px) + 1).round().astype(np.int64)
@@ -36,7 +37,7 @@ class Method(ABC):
         """Parameters for a stream with this many events per pixel and second. `memory` scales theirs."""
 
     @abstractmethod
-    def survival(self, events: Events, histogram: Image, dt_s: float, parameters: Parameters) -> Image:
+    def survival(self, events: Events, dt_s: float, parameters: Parameters) -> Image:
         """A grid of factors from 0 to 1, which is stretched over the surface."""
 
 

@@ -1,5 +1,7 @@
 """Decay by event rate."""
 
+import math
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -8,6 +10,7 @@ from evlive.drivers.packets import Events, Image
 from evlive.drivers.prefetch import fetch_ahead
 
 from .method import Method, Parameters, memory_events_per_px, memory_s
+from .patches import Edges, patch_means
 from .settings import SurfaceSettings
 
 
@@ -16,10 +19,9 @@ class RateDecay(Method):
 
     def __init__(self, width: int, height: int, settings: SurfaceSettings) -> None:
         super().__init__(width, height, settings)
-        heights, widths = np.diff(self.row_edges), np.diff(self.column_edges)
-        self._areas_px = np.outer(heights, widths).astype(np.float32)
-        self._first_patch_of_row = np.repeat(np.arange(len(heights), dtype=np.uint32) * len(widths), heights)
-        self._patch_of_column = np.repeat(np.arange(len(widths), dtype=np.uint32), widths)
+        # The tallies have a spare row and a spare column, for events outside the surface.
+        rows = self.row_edges.searchsorted(np.arange(1 << 16), "right") - 1
+        self._first_tally_of_y = (rows * (width + 1)).astype(np.uint32)
 
     def presets(self, dt_s: float) -> dict[str, Parameters]:
         return {"fes": {"tau": 0.05, "reference_rate": 16.0}, "blink": {"tau": 0.2, "reference_rate": 2.0}}
@@ -28,28 +30,26 @@ class RateDecay(Method):
         tau = memory_s(activity_hz)
         return {"tau": tau, "reference_rate": memory * memory_events_per_px(activity_hz) / tau}
 
-    def survival(self, events: Events, histogram: Image, dt_s: float, parameters: Parameters) -> Image:
+    def survival(self, events: Events, dt_s: float, parameters: Parameters) -> Image:
         capacity = parameters["tau"] * parameters["reference_rate"]
-        return _survival(events, self._first_patch_of_row, self._patch_of_column, self._areas_px, capacity)
+        return _survival(events, self._first_tally_of_y, self.row_edges, self.column_edges, capacity)
 
 
 @kernel
 def _survival(
     events: Events,
-    first_patch_of_row: NDArray[np.uint32],
-    patch_of_column: NDArray[np.uint32],
-    areas_px: Image,
+    first_tally_of_y: NDArray[np.uint32],
+    row_edges: Edges,
+    column_edges: Edges,
     capacity: float,
 ) -> Image:
-    # Events come in runs from one patch. Four tallies keep each from waiting for the one before.
-    tallies = np.zeros((areas_px.size, 4), np.uint32)
-    height, width = np.uint32(len(first_patch_of_row)), np.uint32(len(patch_of_column))
+    # A tally for each column of pixels: with one for each patch, an event would wait for the one before.
+    width = np.uint64(column_edges[-1])
+    tallies = np.zeros(len(row_edges) * (column_edges[-1] + 1), np.uint32)
     for i in range(len(events)):
         fetch_ahead(events, i)
-        x, y = np.uint32(events[i].x), np.uint32(events[i].y)
-        if x < width and y < height:
-            tallies[first_patch_of_row[y] + patch_of_column[x], i & 3] += 1
-    survival = np.empty_like(areas_px)
-    for patch in range(areas_px.size):
-        survival.flat[patch] = np.exp(-np.float32(tallies[patch].sum()) / (areas_px.flat[patch] * capacity))
+        tallies[first_tally_of_y[events[i].y] + min(np.uint64(events[i].x), width)] += 1
+    survival = patch_means(tallies.astype(np.float32).reshape(len(row_edges), -1), row_edges, column_edges)
+    for patch in range(survival.size):
+        survival.flat[patch] = math.exp(-survival.flat[patch] / capacity)
     return survival

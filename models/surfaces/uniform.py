@@ -18,7 +18,7 @@ class Histogram(Method):
     def tune(self, activity_hz: float, dt_s: float, memory: float) -> Parameters:
         return {}
 
-    def survival(self, events: Events, histogram: Image, dt_s: float, parameters: Parameters) -> Image:
+    def survival(self, events: Events, dt_s: float, parameters: Parameters) -> Image:
         return np.zeros((1, 1), np.float32)
 
 
@@ -31,5 +31,5 @@ class GlobalDecay(Method):
     def tune(self, activity_hz: float, dt_s: float, memory: float) -> Parameters:
         return {"tau": memory * memory_s(activity_hz)}
 
-    def survival(self, events: Events, histogram: Image, dt_s: float, parameters: Parameters) -> Image:
+    def survival(self, events: Events, dt_s: float, parameters: Parameters) -> Image:
         return np.array([[math.exp(-dt_s / parameters["tau"])]], np.float32)

@@ -52,6 +52,12 @@ def test_deep_subdivision_agrees_with_event_lads(real_windows):
     assert_agrees_with_peer(Surface(480, 480, **keywords), peer, real_windows[:40], 1 / 30)
 
 
+def test_patches_of_an_odd_size_agree_with_event_lads():
+    keywords = {"method": "fft", "radius": 0.3, "recursive": False, "patch_size": 21}
+    windows = split_windows(moving_texture(105, 63, 2e5, 0.2), 30)
+    assert_agrees_with_peer(Surface(105, 63, **keywords), make_peer(105, 63, **keywords), windows, 1 / 30)
+
+
 @pytest.mark.parametrize("keywords", [keywords for preset, keywords in PAPER if preset == "fes"])
 def test_pinned_parameters_agree_with_event_lads_at_240_hz(keywords):
     windows = split_windows(moving_texture(480, 360, 2.8e6, 0.05), 240)
@@ -92,6 +98,18 @@ def test_no_count_overflows(method):
         Surface(64, 48, method=method).update(make_events(np.zeros(100_000), 3, 4, 1), 1 / 30)[4, 3]
         == 100_000
     )
+
+
+@pytest.mark.parametrize("method", ["log", "fft"])
+@pytest.mark.parametrize("polarity", [0, 1])
+def test_a_flood_on_one_pixel_is_scored_like_a_lesser_one(method, polarity):
+    def neighbour_after(count):
+        surface = Surface(64, 48, method=method, preset="fes")
+        surface.update(make_events([0], 2, 2, 1), 1 / 30)
+        return surface.update(make_events(np.zeros(count), 3, 4, polarity), 1 / 30)[2, 2]
+
+    assert neighbour_after(1 << 16) == pytest.approx(neighbour_after(10_000), abs=1e-4)
+    assert neighbour_after(1 << 16) < 0.99
 
 
 def test_a_returned_image_is_the_callers_own():
