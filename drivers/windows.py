@@ -21,7 +21,7 @@ MAX_WINDOW_EVENTS = 1 << 26
 
 _LEAP_US = 20_000
 """An event this far beyond the open window is believed only if the next events agree with it."""
-_REWIND_US = 100_000
+CLOCK_RESTART_US = 100_000
 """An event this far behind the latest is more than late: it is wild, or the clock has started over."""
 _WITNESSES_NEEDED = 5
 _MAX_TIME_US = 1 << 62
@@ -196,7 +196,7 @@ class WindowCutter:
 
     def _notice_rewind(self, clock_us: int) -> None:
         """In a still scene, only the clock shows that it has started over. One reading may be wild."""
-        if clock_us >= self._latest_clock_us - _REWIND_US:
+        if clock_us >= self._latest_clock_us - CLOCK_RESTART_US:
             self._latest_clock_us, self._clock_was_behind = clock_us, False
         elif self._clock_was_behind:
             self._rewind(clock_us)
@@ -311,7 +311,7 @@ def _count_ordinary(events: Events, end_us: int, latest_us: int) -> tuple[int, i
     """How many leading events are neither past `end_us` nor far behind, and the latest time among them."""
     for index in range(len(events)):
         t_us = events[index]["t"]
-        if t_us >= end_us or t_us < latest_us - _REWIND_US:
+        if t_us >= end_us or t_us < latest_us - CLOCK_RESTART_US:
             return index, latest_us
         latest_us = max(latest_us, t_us)
     return len(events), latest_us
