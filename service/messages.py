@@ -6,6 +6,7 @@ from typing import Any, Literal, TypeAlias
 import orjson
 from pydantic import BaseModel, ConfigDict, Field
 
+from evlive.drivers.packets import ImuSamples
 from evlive.models.denoise import NoiseStatus
 from evlive.models.motion import StabilizationStatus
 from evlive.models.results import LANDMARK_NAMES, Action, Face, Result, Stage
@@ -167,3 +168,9 @@ def result_json(result: Result, camera: str, epoch: int, **timing_us: int) -> by
         "action": result.action,
     }
     return orjson.dumps(fields | timing_us, option=orjson.OPT_SERIALIZE_NUMPY)
+
+
+def imu_json(samples: ImuSamples, camera: str) -> bytes:
+    """An `ImuMessage`, likewise."""
+    columns = {"t_us": samples["t"].copy(), "gyro": samples["gyro"].copy(), "accel": samples["accel"].copy()}
+    return orjson.dumps({"type": "imu", "camera": camera} | columns, option=orjson.OPT_SERIALIZE_NUMPY)

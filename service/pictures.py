@@ -12,7 +12,8 @@ _MIN_PEAK = 1.0
 
 def to_grey(surface: Image) -> tuple[NDArray[np.uint8], float]:
     """Bytes, and the scale at which (byte - 128) * scale is the surface. Its strongest pixels saturate."""
-    sample = np.abs(surface[::3, ::3]).ravel()
+    step = max(3, max(surface.shape) // 160)
+    sample = np.abs(surface[::step, ::step]).ravel()
     rank = int(0.995 * (len(sample) - 1))
     scale = max(float(np.partition(sample, rank)[rank]), _MIN_PEAK) / 127
     return np.asarray(cv2.addWeighted(surface, 1 / scale, surface, 0, 128, dtype=cv2.CV_8U), np.uint8), scale

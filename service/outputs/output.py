@@ -4,8 +4,6 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
 
-import orjson
-
 from ..camera import Report
 from ..messages import CameraStatus, result_json
 
@@ -14,7 +12,7 @@ _EARLY_S = 0.001
 
 @dataclass(frozen=True)
 class Delivery:
-    """One result on its way out. Each form of it is written once, and only if an output asks for it."""
+    """One result on its way out. Its JSON is written once, and only if an output asks for it."""
 
     camera: str
     report: Report
@@ -22,17 +20,9 @@ class Delivery:
     latency_us: int
 
     @cached_property
-    def json(self) -> str:
+    def json(self) -> bytes:
         timing_us = {"unix_us": self.unix_us, "latency_us": self.latency_us}
-        return result_json(self.report.result, self.camera, self.report.epoch, **timing_us).decode()
-
-    @cached_property
-    def imu_json(self) -> str:
-        """An `ImuMessage`."""
-        imu = self.report.imu
-        columns = {"t_us": imu["t"].copy(), "gyro": imu["gyro"].copy(), "accel": imu["accel"].copy()}
-        fields = {"type": "imu", "camera": self.camera} | columns
-        return orjson.dumps(fields, option=orjson.OPT_SERIALIZE_NUMPY).decode()
+        return result_json(self.report.result, self.camera, self.report.epoch, **timing_us)
 
 
 class Output(ABC):

@@ -1,6 +1,5 @@
 """The listening socket and uvicorn."""
 
-import asyncio
 import errno
 import ipaddress
 import socket
@@ -9,15 +8,14 @@ from typing import cast
 
 import uvicorn
 from starlette.types import ASGIApp
-from uvicorn.protocols.websockets.websockets_sansio_impl import WebSocketsSansIOProtocol
 
 from evlive.drivers.errors import SettingsError
 
 from ..settings import ServerSettings
+from .connection import StreamConnection
 
 MAX_MESSAGE_BYTES = 16_384
 """The limit on a request's body, and on a WebSocket message from a client."""
-_SEND_BUFFER_BYTES = 32_768
 
 
 def bind(settings: ServerSettings) -> socket.socket:
@@ -46,27 +44,12 @@ def address_of(listener: socket.socket) -> str:
     return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
 
 
-class _ShallowWebSocket(WebSocketsSansIOProtocol):
-    """Keeps a slow subscriber's backlog in its own queue, where the old can make way for the new."""
-
-    def connection_made(self, transport: asyncio.BaseTransport) -> None:
-        super().connection_made(transport)
-        self.transport.set_write_buffer_limits(_SEND_BUFFER_BYTES // 8)
-        connection = transport.get_extra_info("socket")
-        connection.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _SEND_BUFFER_BYTES)
-
-    def shutdown(self) -> None:
-        super().shutdown()
-        if self.transport.get_write_buffer_size():
-            self.transport.abort()  # it would never drain
-
-
 class Server(uvicorn.Server):
     def __init__(self, app: ASGIApp, settings: ServerSettings, on_ready: Callable[[], None]) -> None:
         config = uvicorn.Config(
             app,
             lifespan="off",
-            ws=_ShallowWebSocket,
+            ws=StreamConnection,
             ws_max_size=MAX_MESSAGE_BYTES,
             ws_per_message_deflate=False,  # it would compress each result once per subscriber
             ws_ping_timeout=None,  # a stalled subscriber may resume; TCP notices a dead one

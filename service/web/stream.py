@@ -1,19 +1,19 @@
 """The WebSocket at /stream."""
 
 import asyncio
-import contextlib
 import time
 from typing import Annotated, Literal
 
-from fastapi import APIRouter, HTTPException, WebSocket, WebSocketDisconnect
+from fastapi import APIRouter, HTTPException, WebSocket
 from pydantic import BaseModel, ConfigDict, Field
 
 from evlive.drivers.errors import SettingsError
 
 from ..camera import Camera
 from ..messages import HelloMessage
-from ..outputs.subscribers import Subscriber
+from ..outputs.subscribers import Subscriber, frame_of
 from ..validation import validate
+from .connection import StreamConnection
 from .state import Web
 from .surfaces import MAX_SURFACE_HZ, Surfaces
 
@@ -47,16 +47,18 @@ async def stream(socket: WebSocket, web: Web) -> None:
     if len(web.subscribers.connected) >= (limit := web.settings.max_subscribers):
         raise HTTPException(503, f"the limit of {limit} subscribers is reached; raise max_subscribers")
 
-    subscriber = Subscriber(cameras, query.max_hz, query.imu)
-    hello = _hello(cameras)
+    await socket.accept()
+    connection = StreamConnection.beneath(socket)
+    subscriber = Subscriber(connection, cameras, query.max_hz, query.imu)
+    connection.on_room = subscriber.flush
+    if connection.has_room():
+        connection.write(frame_of(_hello(cameras)))
     web.subscribers.connected.add(subscriber)
     tasks = []
     try:
-        await socket.accept()
-        tasks.append(asyncio.create_task(_send(socket, hello, subscriber)))
         for camera in cameras.values():
             camera.play()
-            tasks.append(asyncio.create_task(_offer_surfaces(web.surfaces, camera, subscriber, query)))
+            tasks.append(asyncio.create_task(_send_surfaces(web.surfaces, camera, subscriber, query)))
         while (await socket.receive())["type"] != "websocket.disconnect":
             pass  # clients have nothing to say
     finally:
@@ -71,25 +73,17 @@ def _hello(cameras: dict[str, Camera]) -> HelloMessage:
     return HelloMessage(cameras=statuses, action_labels=tuple(labels))
 
 
-async def _send(socket: WebSocket, hello: HelloMessage, subscriber: Subscriber) -> None:
-    message: str | bytes = hello.model_dump_json()
-    with contextlib.suppress(WebSocketDisconnect, RuntimeError):  # uvicorn's word for a socket that it closed
-        while True:
-            await (socket.send_text(message) if isinstance(message, str) else socket.send_bytes(message))
-            message = await subscriber.next_message()
-
-
-async def _offer_surfaces(
+async def _send_surfaces(
     surfaces: Surfaces, camera: Camera, subscriber: Subscriber, query: StreamQuery
 ) -> None:
-    offered_seq = None
+    sent_seq = None
     while query.surface_hz:
         next_s = time.monotonic() + 1 / query.surface_hz
         if not subscriber.awaits_surface(camera.id):
             picture = await surfaces.picture(camera, query.surface_format)
-            if picture and picture.header["seq"] != offered_seq:
-                offered_seq = picture.header["seq"]
-                subscriber.offer_surface(camera.id, picture.frame())
+            if picture and picture.result.seq != sent_seq:
+                sent_seq = picture.result.seq
+                subscriber.send_surface(camera.id, picture.frame)
         await asyncio.sleep(next_s - time.monotonic())
 
 

@@ -2,24 +2,48 @@
 
 import asyncio
 import time
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, cast
+
+from websockets.frames import Opcode
+
+from evlive.models.results import Result
 
 from ..camera import Camera
 from ..messages import SurfaceHeader
+from ..outputs.subscribers import frame_of
+from ..pictures import encode, to_grey
 
 MAX_SURFACE_HZ = 30
 _FRESH_S = 0.9 / MAX_SURFACE_HZ
 """Under a period, or a subscriber whose timer is a little early would miss every other picture."""
 
 
-class Picture(NamedTuple):
-    header: dict[str, Any]
+@dataclass(frozen=True)
+class Picture:
+    camera: str
+    result: Result
+    size_px: tuple[int, int]
+    image_format: str
+    scale: float
     data: bytes
 
+    @cached_property
     def frame(self) -> bytes:
         """The binary message that `SurfaceHeader` describes."""
-        header = SurfaceHeader(**self.header).model_dump_json().encode()
-        return b"".join([len(header).to_bytes(4, "little"), header, self.data])
+        header = SurfaceHeader(
+            camera=self.camera,
+            seq=self.result.seq,
+            t_us=self.result.t_us,
+            faces=self.result.faces,
+            width=self.size_px[0],
+            height=self.size_px[1],
+            format=cast(Any, self.image_format),
+            scale=self.scale,
+        )
+        text = header.model_dump_json().encode()
+        return frame_of(b"".join([len(text).to_bytes(4, "little"), text, self.data]), Opcode.BINARY)
 
 
 class Surfaces:
@@ -45,12 +69,8 @@ async def _take_picture(camera: Camera, image_format: str) -> Picture | None:
     result, surface = latest
 
     def develop() -> Picture:
-        from ..pictures import encode, to_grey
-
         grey, scale = to_grey(surface)
         height, width = grey.shape
-        header = {"camera": camera.id, "seq": result.seq, "t_us": result.t_us, "faces": result.faces}
-        header |= {"width": width, "height": height, "format": image_format, "scale": scale}
-        return Picture(header, encode(grey, image_format))
+        return Picture(camera.id, result, (width, height), image_format, scale, encode(grey, image_format))
 
     return await asyncio.to_thread(develop)
