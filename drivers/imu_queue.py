@@ -26,7 +26,9 @@ class ImuQueue:
     def add(self, samples: ImuSamples) -> None:
         while len(self._runs) > _MAX_RUNS:
             self._runs.popleft()
-        if len(samples):
+        if len(samples) == 1:  # the usual batch of a live camera
+            self._runs.append(samples)
+        elif len(samples):
             times = samples["t"]
             breaks = (abs(times[1:] - times[:-1]) > _BREAK_US).nonzero()[0]
             self._runs.extend(np.split(samples, breaks + 1) if len(breaks) else [samples])

@@ -4,8 +4,7 @@ import itertools
 import logging
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -29,9 +28,7 @@ logger = logging.getLogger(__name__)
 _ACTION_DELAY_S = 0.1
 
 
-@dataclass(frozen=True, slots=True)
-class PipelineStatus:
-    events_filtered: int
+class PipelineStatus(NamedTuple):
     noise: NoiseStatus
     stabilization: StabilizationStatus
     surface: SurfaceStatus
@@ -66,12 +63,26 @@ class Pipeline:
     def action_labels(self) -> tuple[str, ...]:
         return tuple(self._actions.labels) if self._actions else ()
 
+    @property
+    def events_filtered(self) -> int:
+        return self._front_end.events_filtered
+
     def run(self, packets: Iterable[Packet]) -> Iterator[Result]:
         """A result for every window of a source."""
         return map(self.step, cut_windows(packets, self.settings.rate_hz))
 
-    def step(self, window: Window, *, shed: tuple[Stage, ...] = (), wait: bool = True) -> Result:
-        """Take the next window, less the stages in `shed`. Without `wait`, late slow jobs are missed."""
+    def step(
+        self,
+        window: Window,
+        *,
+        shed: tuple[Stage, ...] = (),
+        wait: bool = True,
+        on_result: Callable[[Result], None] | None = None,
+    ) -> Result:
+        """Take the next window, less the stages in `shed`. Without `wait`, late slow jobs are missed.
+
+        `on_result` is given the result early: before the work that only later windows need.
+        """
         if window.restarted:
             self._clear()
         view = self._front_end.step(window)
@@ -79,34 +90,34 @@ class Pipeline:
         self._to_sensor = view.to_sensor
 
         skipped = set(shed)
-        if faces := self._faces:
+        faces, actions, planes = self._faces, self._actions, self._surface.planes
+        if faces:
             if view.moved:
                 faces.move(view.moved)
-            planes = self._surface.planes
+            noise_hz = self._front_end.noise_left_hz
             self._attempt("detector", skipped, faces.detect, window, planes, wait)
-            self._attempt(
-                "landmarks",
-                skipped,
-                faces.tracker.update,
-                window,
-                view,
-                planes,
-                self._front_end.noise_left_hz,
-            )
-        if self._actions:
-            self._actions.observe(window, view)
-            self._attempt("action", skipped, self._recognize, self._actions, window, wait)
+            self._attempt("landmarks", skipped, faces.tracker.update, window, view, planes, noise_hz)
+        if actions:
+            self._attempt("action", skipped, self._collect_action, actions, window, wait)
+        may_decide = "action" not in skipped
 
         skipped.update(stage for stage, job in self._jobs() if job.overdue)
-        return Result(
+        result = Result(
             seq=window.index,
             t_us=window.end_us,
             events=len(window.events),
             stabilized=view.stabilized,
             skipped=tuple(stage for stage in SHEDDING_ORDER if stage in skipped),
             faces=faces.tracker.faces(view.to_sensor, window.end_us) if faces else (),
-            action=self._actions.current(window.end_us) if self._actions else None,
+            action=actions.current(window.end_us) if actions else None,
         )
+        if on_result:
+            on_result(result)
+        if actions:
+            actions.observe(window, view)
+            if may_decide and self._action_job.is_due(window):
+                self._action_job.start(window, actions.job())
+        return result
 
     def configure(self, settings: PipelineSettings) -> None:
         """Change settings between two steps, keeping what state it can. An error changes nothing."""
@@ -154,7 +165,6 @@ class Pipeline:
 
     def status(self) -> PipelineStatus:
         return PipelineStatus(
-            events_filtered=self._front_end.events_filtered,
             noise=self._front_end.noise_filter.status,
             stabilization=self._front_end.camera.status(),
             surface=self._surface.status(),
@@ -162,11 +172,9 @@ class Pipeline:
             model_errors=dict(self._model_errors),
         )
 
-    def _recognize(self, actions: ActionRecognizer, window: Window, wait: bool) -> None:
+    def _collect_action(self, actions: ActionRecognizer, window: Window, wait: bool) -> None:
         if (answer := self._action_job.collect(window, wait)) is not None:
             actions.accept(answer)
-        if self._action_job.is_due(window):
-            self._action_job.start(window, actions.job())
 
     def _attempt(
         self, stage: Stage, skipped: set[Stage], work: Callable[..., None], *arguments: object

@@ -2,13 +2,14 @@
 
 import gc
 import logging
+import math
 import threading
 import time
-from collections import deque
-from collections.abc import Callable, Mapping
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from collections.abc import Mapping
+from concurrent import futures
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol
 
 from evlive.drivers import EvliveError, Packet, Source, SourceError, make_events
 from evlive.drivers.packets import Image, ImuSamples
@@ -19,14 +20,16 @@ from evlive.models.results import Result
 from ..messages import CameraStatus, State
 from ..settings import CameraSettings
 from .clock import DueWindow, LiveClock, ReplayClock, WindowClock
+from .errands import Errands
 from .ledger import Ledger
 from .reader import Closed, Opened, Reader, Stopped
 from .ring import Arrival
-from .shedding import Shedder
+from .shedding import Shedder, Work
 
 logger = logging.getLogger(__name__)
 
-_Answer = TypeVar("_Answer")
+_DESCRIBE_EVERY_S = 0.1
+"""How old the status's description of the stages may get. Its counts are always those of the last window."""
 
 
 class Report(NamedTuple):
@@ -67,7 +70,8 @@ class Camera:
         self._clock: WindowClock | None = None
         self._notice: Opened | Stopped | None = None
         self._result: Result | None = None
-        self._errands: deque[Callable[[], None]] = deque()
+        self._errands = Errands(self._reader.ring.wake)
+        self._described_s = -math.inf
         self._playing = self._stopping = False
         self._thread = threading.Thread(target=self._run, name=f"camera {camera_id}", daemon=True)
 
@@ -89,7 +93,7 @@ class Camera:
         reader_ended = self._reader.join(max(0.0, deadline_s - time.monotonic()))
         self._thread.join(max(0.0, deadline_s - time.monotonic()))
         last_job = self._slow_jobs.submit(lambda: None)
-        models_ended = bool(wait([last_job], max(0.0, deadline_s - time.monotonic())).done)
+        models_ended = bool(futures.wait([last_job], max(0.0, deadline_s - time.monotonic())).done)
         return reader_ended and models_ended and not self._thread.is_alive()
 
     def status(self) -> CameraStatus:
@@ -107,7 +111,7 @@ class Camera:
 
     def surface(self) -> Future[tuple[Result, Image] | None]:
         """The latest result and its surface, if there has been a window."""
-        return self._between_windows(
+        return self._errands.submit(
             lambda: (
                 (self._result, self._pipeline.surface_image()) if self._pipeline and self._result else None
             )
@@ -115,12 +119,11 @@ class Camera:
 
     def change_settings(self, changes: Mapping[str, Any]) -> Future[CameraSettings]:
         """Apply all of `changes`, or none and raise an `EvliveError`."""
-        return self._between_windows(partial(self._change_settings, changes))
+        return self._errands.submit(partial(self._change_settings, changes))
 
     def _run(self) -> None:
         while not self._stopping:
-            while self._errands:
-                self._errands.popleft()()
+            self._errands.run()
             try:
                 self._turn()
             except Exception as error:
@@ -172,19 +175,24 @@ class Camera:
     def _step(self, due: DueWindow, now_s: float) -> None:
         assert self._pipeline is not None
         work = self._shedder.plan(due, now_s, partial(self._next_due, now_s))
-        window = work.due.window
-        began_s = time.monotonic()
         # A replay that is on time waits for its slow jobs, so that it gives the results of `process`.
-        self._result = self._pipeline.step(window, shed=work.shed, wait=not (self.live or work.shed))
+        wait = not (self.live or work.shed)
+        hand_over = partial(self._hand_over, self._pipeline, work, time.monotonic())
+        self._pipeline.step(work.due.window, shed=work.shed, wait=wait, on_result=hand_over)
+        if now_s - self._described_s >= _DESCRIBE_EVERY_S:
+            self._describe_pipeline()
+
+    def _hand_over(self, pipeline: Pipeline, work: Work, began_s: float, result: Result) -> None:
+        self._result, window = result, work.due.window
         self._shedder.learn(len(window.events), time.monotonic() - began_s)
-        self.ledger.enter_step(work, self._pipeline.status())
+        self.ledger.enter_step(work, pipeline.events_filtered)
         if window.restarted:
             self.ledger.note(epoch=window.epoch)
         if self.state != "streaming":
             self._enter("streaming")
         elif window.restarted and self.live:
-            self._listener.announce(self.status())
-        self._listener.report(self, Report(self._result, window.epoch, work.due.due_s, window.imu))
+            self._announce()
+        self._listener.report(self, Report(result, window.epoch, work.due.due_s, window.imu))
 
     def _begin(self, source: Source) -> None:
         if self._source is None:
@@ -197,13 +205,8 @@ class Camera:
     def _build_pipeline(self, source: Source) -> None:
         self._source, sensor, settings = source, source.sensor, self.settings
         self._pipeline = Pipeline(sensor, settings.for_pipeline(), worker=self._slow_jobs)
-        self.ledger.note(
-            width=sensor.width,
-            height=sensor.height,
-            simulated=source.simulated,
-            action_labels=self._pipeline.action_labels,
-        )
-        self.ledger.enter_pipeline(self._pipeline.status())
+        self.ledger.note(width=sensor.width, height=sensor.height, simulated=source.simulated)
+        self._describe_pipeline()
         self.is_viable = True
         self._pipeline.warm_up()
         list(cut_windows([Packet(make_events([0], 0, 0, 1))], 1))  # compiles the cutter's kernel too
@@ -214,32 +217,24 @@ class Camera:
     def _enter(self, state: State, error: str | None = None) -> None:
         if (state, error) != (self.state, self.error):
             self.error, self.state = error, state
-            self._listener.announce(self.status())
+            self._announce()
         self.is_viable |= state != "failed"
+
+    def _announce(self) -> None:
+        self._describe_pipeline()
+        self._listener.announce(self.status())
+
+    def _describe_pipeline(self) -> None:
+        if pipeline := self._pipeline:
+            self.ledger.note(action_labels=pipeline.action_labels, **pipeline.status()._asdict())
+            self._described_s = time.monotonic()
 
     def _change_settings(self, changes: Mapping[str, Any]) -> CameraSettings:
         settings = self.settings.changed_live(changes)
         if self._pipeline:
             self._pipeline.configure(settings.for_pipeline())
-            self.ledger.note(action_labels=self._pipeline.action_labels)
-            self.ledger.enter_pipeline(self._pipeline.status())
         if self._clock and settings.rate_hz != self.settings.rate_hz:
             self._clock.cutter.set_rate(settings.rate_hz)
         self.settings = settings
-        self._listener.announce(self.status())
+        self._announce()
         return settings
-
-    def _between_windows(self, errand: Callable[[], _Answer]) -> Future[_Answer]:
-        """Run `errand` on the camera's thread, which alone may touch the pipeline."""
-        answer: Future[_Answer] = Future()
-
-        def run() -> None:
-            if answer.set_running_or_notify_cancel():
-                try:
-                    answer.set_result(errand())
-                except Exception as error:
-                    answer.set_exception(error)
-
-        self._errands.append(run)
-        self._reader.ring.wake()
-        return answer

@@ -5,7 +5,6 @@ import time
 from collections import Counter, deque
 from typing import Any
 
-from evlive.models.pipeline import PipelineStatus
 from evlive.models.results import SHEDDING_ORDER
 
 from ..messages import CameraStatus, Latency
@@ -20,8 +19,8 @@ class Ledger:
     def __init__(self, **facts: Any) -> None:
         self._lock = threading.Lock()
         self._facts = facts
-        self._pipeline: PipelineStatus | None = None
-        self._windows = self._windows_skipped = self._events_stepped = self._events_dropped = 0
+        self._windows = self._windows_skipped = 0
+        self._events_stepped = self._events_filtered = self._events_dropped = 0
         self._shed = Counter(dict.fromkeys(SHEDDING_ORDER, 0))
         self._last_event_s: float | None = None
         self._latencies: deque[tuple[float, float]] = deque()
@@ -31,13 +30,9 @@ class Ledger:
         with self._lock:
             self._facts.update(facts)
 
-    def enter_pipeline(self, pipeline: PipelineStatus) -> None:
+    def enter_step(self, work: Work, events_filtered_so_far: int) -> None:
         with self._lock:
-            self._pipeline = pipeline
-
-    def enter_step(self, work: Work, pipeline: PipelineStatus) -> None:
-        with self._lock:
-            self._pipeline = pipeline
+            self._events_filtered = events_filtered_so_far
             self._windows += 1
             self._windows_skipped += work.windows_skipped
             self._events_dropped += work.events_dropped
@@ -59,8 +54,7 @@ class Ledger:
 
     def status(self, events_overwritten: int, **facts: Any) -> CameraStatus:
         with self._lock:
-            pipeline, last_event_s = self._pipeline, self._last_event_s
-            filtered = pipeline.events_filtered if pipeline else 0
+            last_event_s, filtered = self._last_event_s, self._events_filtered
             dropped = self._events_dropped + events_overwritten
             latencies_s = sorted(latency_s for _, latency_s in self._latencies)
             facts |= self._facts | {
@@ -77,7 +71,4 @@ class Ledger:
         if latencies_s:
             p50, p99 = (round(1e3 * latencies_s[int(share * len(latencies_s))], 3) for share in (0.5, 0.99))
             facts["latency_ms"] = Latency(p50=p50, p99=p99)
-        if pipeline:
-            for name in ("stabilization", "surface", "noise", "misses", "model_errors"):
-                facts[name] = getattr(pipeline, name)
         return CameraStatus(**facts)

@@ -123,11 +123,17 @@ class Reader:
                     if self._stopping.is_set():
                         break
                     had_events = had_events or len(packet.events) > 0
-                    self._send(Arrival(packet, time.monotonic()))
+                    if _has_news(packet):
+                        self._send(Arrival(packet, time.monotonic()))
                     self.recording.write(packet)
             finally:
                 self._send(Closed())
         return had_events
+
+
+def _has_news(packet: Packet) -> bool:
+    """A mere sign of life need not wake the camera's thread."""
+    return bool(len(packet.events) or len(packet.imu) or packet.events_dropped or packet.clock_us is not None)
 
 
 def _once_it_has_events(source: Source) -> Iterator[Packet]:
