@@ -21,6 +21,7 @@ from .reader import Batch, Reader, ReaderError
 HEARTBEAT_S = 0.005
 _START_GRACE_S = 3.0
 _LONGEST_TURN_S = 0.05
+_IDLE_AFTER_S = 1.0
 
 
 def main() -> None:
@@ -64,7 +65,7 @@ def _serve(reader: Reader, request: "dict[str, Any]", pipe: Pipe) -> None:
     try:
         size = {"width": reader.width, "height": reader.height}
         pipe.send_message(address=reader.address, has_imu=reader.has_imu, unused=unused, **size)
-        _stream(reader, pipe, request["batch_us"] / 2e6, request["lost_after_s"])
+        _stream(reader, pipe, request["batch_us"] / 1e6, request["lost_after_s"])
     finally:
         with suppress(RuntimeError):  # an unplugged camera cannot be stopped
             reader.stop()
@@ -84,16 +85,24 @@ def _configure(reader: Reader, request: "dict[str, Any]") -> "list[str]":
     return unused
 
 
-def _stream(reader: Reader, pipe: Pipe, poll_s: float, lost_after_s: float) -> None:
-    silent_s, sent_s = -_START_GRACE_S, 0.0
+def _stream(reader: Reader, pipe: Pipe, batch_s: float, lost_after_s: float) -> None:
+    silent_s, sent_s, heard_s = -_START_GRACE_S, 0.0, time.monotonic()
     while True:
         now_s = time.monotonic()
         batch = reader.read()
         if batch is not None or now_s - sent_s >= HEARTBEAT_S:
             pipe.send_batch(batch or Batch())
             sent_s = now_s
-        pipe.write_until(now_s + poll_s)
+        heard_s = now_s if batch else heard_s
+        pipe.write_until(now_s + _poll_pause_s(now_s - heard_s, batch_s))
         # Time for which this process was not running is no silence of the camera's.
         silent_s = 0.0 if batch else silent_s + min(time.monotonic() - now_s, _LONGEST_TURN_S)
         if reader.always_sends and silent_s > lost_after_s:
             raise ReaderError(f"it has sent nothing for {lost_after_s:g} s")
+
+
+def _poll_pause_s(since_batch_s: float, batch_s: float) -> float:
+    """Short only while the next batch is about due, and long once the source has fallen silent."""
+    if since_batch_s > _IDLE_AFTER_S:
+        return max(HEARTBEAT_S, batch_s / 2)
+    return batch_s / 8 if 0 < since_batch_s < 1.5 * batch_s else batch_s / 2
