@@ -110,6 +110,12 @@ class MqttSettings(_Table):
     """For each camera. 0 sends only changes and states."""
     ca_file: Path | None = None
 
+    @model_validator(mode="after")
+    def _check_tls(self) -> "MqttSettings":
+        if self.ca_file and urlsplit(self.url.get_secret_value()).scheme != "mqtts":
+            raise ValueError("ca_file is for TLS, so the url must begin with mqtts://")
+        return self
+
 
 class ServerSettings(_Table):
     host: Annotated[str, Field(min_length=1)] = "127.0.0.1"

@@ -2,6 +2,9 @@
 
 import contextlib
 import logging
+import socket
+import ssl
+import sys
 import time
 from collections import defaultdict
 from typing import Any
@@ -42,15 +45,17 @@ class MqttOutput(Output):
         self._statuses = {status.id: status for status in statuses}
         self._unsent: list[MQTTMessageInfo] = []
         self._complaint: str | None = None
+        self._answer: ReasonCode | None = None
+        self._closing = False
 
         url = urlsplit(settings.url.get_secret_value())
-        self._broker = url.netloc.rpartition("@")[2]
+        self._broker, self._uses_tls = url.netloc.rpartition("@")[2], url.scheme == "mqtts"
         self._client = client = Client(CallbackAPIVersion.VERSION2)
         if url.username:
             client.username_pw_set(unquote(url.username), url.password and unquote(url.password))
-        if url.scheme == "mqtts":
+        if self._uses_tls:
             try:
-                client.tls_set(str(settings.ca_file) if settings.ca_file else None)
+                client.tls_set(str(settings.ca_file.expanduser()) if settings.ca_file else None)
             except OSError as error:
                 raise SettingsError(
                     f"mqtt.ca_file: cannot use {settings.ca_file}: {error.strerror}"
@@ -58,10 +63,12 @@ class MqttOutput(Output):
         client.will_set(f"{self._topic}/online", "false", qos=1, retain=True)
         client.max_queued_messages_set(MAX_QUEUED_CHANGES)
         client.reconnect_delay_set(1, 10)
+        client.on_socket_open = _send_without_delay
         client.on_connect = lambda _client, _data, _flags, reason, _properties: self._greet(reason)
-        client.on_connect_fail = lambda *_: self._complain("cannot be reached")
-        port = url.port or (8883 if url.scheme == "mqtts" else 1883)
-        client.connect_async(url.hostname or "", port, _KEEPALIVE_S)
+        # The client passes no error, but calls this while it is handling one.
+        client.on_connect_fail = lambda *_: self._complain(_explain(sys.exc_info()[1]))
+        client.on_disconnect = lambda *_: self._notice_hang_up()
+        client.connect_async(url.hostname or "", url.port or (8883 if self._uses_tls else 1883), _KEEPALIVE_S)
         client.loop_start()
 
     def send_result(self, delivery: Delivery) -> None:
@@ -85,11 +92,12 @@ class MqttOutput(Output):
 
     def close(self) -> None:
         """A polite goodbye cancels the will, so it is said only once the broker knows that we are offline."""
+        self._closing = True
         offline = self._client.publish(f"{self._topic}/online", "false", qos=1, retain=True)
         with contextlib.suppress(RuntimeError, ValueError):  # not connected, or the queue is full
             offline.wait_for_publish(0.3)
-            if offline.is_published():
-                self._client.disconnect()
+        if not self._client.is_connected() or (not offline.rc and offline.is_published()):
+            self._client.disconnect()
 
     def _send_changes(
         self, camera: str, faces: tuple[Face, ...], action: Action | None, when: dict[str, Any]
@@ -99,6 +107,7 @@ class MqttOutput(Output):
             self._client.publish(self._topic_of(camera, "change"), payload, qos=1)
 
     def _greet(self, reason: ReasonCode) -> None:
+        self._answer = reason
         if reason.is_failure:
             self._complain(f"refused the connection: {reason}")
             return
@@ -108,14 +117,33 @@ class MqttOutput(Output):
         for camera in self._statuses:
             self._retain_status(self._statuses[camera])
 
+    def _notice_hang_up(self) -> None:
+        answer, self._answer = self._answer, None
+        if answer is None:
+            hint = "" if self._uses_tls else "; if it expects TLS, write mqtts://"
+            self._complain(f"hung up without an answer{hint}")
+        elif not answer.is_failure:
+            self._complain("was lost")
+
     def _retain_status(self, status: CameraStatus) -> None:
         # At QoS 0, so that a full queue of changes cannot refuse it, nor an old copy be sent again after it.
         self._client.publish(self._topic_of(status.id, "status"), status.model_dump_json(), retain=True)
 
     def _complain(self, complaint: str) -> None:
-        if complaint != self._complaint:
+        if complaint != self._complaint and not self._closing:
             logger.warning("the MQTT broker at %s %s; trying again", self._broker, complaint)
         self._complaint = complaint
 
     def _topic_of(self, camera: str, leaf: str) -> str:
         return f"{self._topic}/cameras/{camera.translate(_TOPIC_ESCAPES)}/{leaf}"
+
+
+def _send_without_delay(_client: Client, _data: Any, connection: Any) -> None:
+    """Or TCP may hold a small message back until the one before is acknowledged."""
+    connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+
+
+def _explain(error: BaseException | None) -> str:
+    if isinstance(error, ssl.SSLCertVerificationError):
+        return f"is not trusted ({error.verify_message}); check its name and mqtt.ca_file"
+    return f"cannot be reached ({getattr(error, 'strerror', None) or error})"

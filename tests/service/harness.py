@@ -4,10 +4,12 @@ import contextlib
 import json
 import os
 import re
+import socket
 import subprocess
 import sys
 import tempfile
 import time
+from pathlib import Path
 
 import httpx
 import numpy as np
@@ -21,6 +23,10 @@ PATIENCE_S = 180
 EVLIVE = (sys.executable, "-m", "evlive.service.cli")
 NO_MODELS = {"EVLIVE_FACES__ENABLED": "false", "EVLIVE_ACTION__ENABLED": "false"}
 STAND_IN = ("--set", f"openeb_python={sys.executable}", "--rate", 100)
+_UPGRADE = (
+    "Host: localhost\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n"
+    "Sec-WebSocket-Version: 13\r\nSec-WebSocket-Key: AAAAAAAAAAAAAAAAAAAAAA==\r\n"
+)
 
 
 def environment(models=False, **variables):
@@ -47,6 +53,13 @@ def wait_until(condition):
     return outcome
 
 
+def peak_memory_mb(process):
+    """Resident. Only Linux keeps the peak; elsewhere this is the present."""
+    if not (report := Path(f"/proc/{process.pid}/status")).exists():
+        return process.memory_info().rss / 1e6
+    return int(re.search(r"VmHWM:\s*(\d+) kB", report.read_text())[1]) * 1024 / 1e6
+
+
 def save_recording(path, times_us=None, width=64, height=48, imu=False):
     """A bar that sweeps the sensor; by default for half a second."""
     t = np.arange(0, 500_000, 50) if times_us is None else np.asarray(times_us, np.int64)
@@ -57,6 +70,15 @@ def save_recording(path, times_us=None, width=64, height=48, imu=False):
         columns |= {"imu_t": imu_t, "gyro": np.tile(np.float32([0, 0.25, 0]), (len(imu_t), 1))}
     np.savez(path, width=width, height=height, **columns)
     return path
+
+
+def self_signed(folder):
+    """A certificate for 127.0.0.1, and its key."""
+    certificate, key = folder / "cert.pem", folder / "key.pem"
+    request = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=evlive"
+    where = ["-addext", "subjectAltName=IP:127.0.0.1", "-out", certificate, "-keyout", key]
+    subprocess.run([*request.split(), *where], check=True, capture_output=True)
+    return certificate, key
 
 
 class Daemon:
@@ -78,6 +100,9 @@ class Daemon:
         with open(self._log.name) as file:  # noqa: PTH123
             return file.read()
 
+    def family(self):
+        return [self.process, *self.process.children(recursive=True)]
+
     def camera(self, index=0):
         return self.http.get("/status").json()["cameras"][index]
 
@@ -88,6 +113,13 @@ class Daemon:
         url = f"ws{self.url.removeprefix('http')}/stream?{query}"
         patient = {"open_timeout": PATIENCE_S, "close_timeout": 0.1, "ping_interval": None}
         return connect(url, proxy=None, **patient | options)
+
+    def bare_stream(self, query=""):
+        """A plain socket that has subscribed. It costs its owner next to nothing."""
+        bare = socket.create_connection(("127.0.0.1", int(self.port)), PATIENCE_S)
+        bare.sendall(f"GET /stream?{query} HTTP/1.1\r\n{_UPGRADE}\r\n".encode())
+        assert bare.recv(12) == b"HTTP/1.1 101"
+        return bare
 
     def stop(self):
         if self.process.poll() is None:
@@ -118,7 +150,7 @@ class Daemon:
             self.process.kill()
 
 
-def messages(socket):
+def messages(stream):
     """The stream's text messages, parsed strictly."""
 
     def refuse(constant):
@@ -126,22 +158,22 @@ def messages(socket):
 
     deadline_s = time.monotonic() + PATIENCE_S
     while True:
-        if isinstance(text := socket.recv(PATIENCE_S), str):
+        if isinstance(text := stream.recv(PATIENCE_S), str):
             yield json.loads(text, parse_constant=refuse)
         assert time.monotonic() < deadline_s, "the awaited message never came"
 
 
-def read_until(socket, is_last):
+def read_until(stream, is_last):
     seen = []
-    for message in messages(socket):
+    for message in messages(stream):
         seen.append(message)
         if is_last(message):
             break
     return seen
 
 
-def read_results(socket, count):
-    results = (message for message in messages(socket) if message["type"] == "result")
+def read_results(stream, count):
+    results = (message for message in messages(stream) if message["type"] == "result")
     return [next(results) for _ in range(count)]
 
 

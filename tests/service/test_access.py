@@ -2,14 +2,13 @@
 
 import ssl
 import stat
-import subprocess
 
 import psutil
 import pytest
 from websockets.exceptions import InvalidStatus
 
 from evlive.service import subscribe
-from tests.service.harness import Daemon, read_results
+from tests.service.harness import Daemon, read_results, self_signed
 
 GUARDED = ["/", "/status", "/metrics", "/openapi.json", "/stream", "/nowhere"]
 GUARDED += [f"/cameras/cam0/{leaf}" for leaf in ("result", "surface.png", "settings")]
@@ -107,10 +106,7 @@ def test_subscribers_beyond_the_limit_are_refused(exposed):
 
 
 def test_tls_is_a_pair_of_options(clip, tmp_path):
-    certificate, key = tmp_path / "cert.pem", tmp_path / "key.pem"
-    request = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=evlive"
-    where = ["-addext", "subjectAltName=IP:127.0.0.1", "-out", certificate, "-keyout", key]
-    subprocess.run([*request.split(), *where], check=True, capture_output=True)
+    certificate, key = self_signed(tmp_path)
     with Daemon(clip, "--loop", "--tls-cert", certificate, "--tls-key", key, EVLIVE_TOKEN="0123") as daemon:
         trust = ssl.create_default_context(cafile=certificate)
         assert daemon.url.startswith("https:")

@@ -1,71 +1,27 @@
 """Against a real Mosquitto, which the tests start on loopback."""
 
-import json
-import os
-import shutil
-import socket
+import getpass
 import subprocess
 import sys
-from contextlib import contextmanager
 from pathlib import Path
+from types import SimpleNamespace
 
-import psutil
 import pytest
-from paho.mqtt.client import Client
-from paho.mqtt.enums import CallbackAPIVersion
 
-from evlive.drivers import make_imu
+from evlive.drivers import SettingsError, make_imu
 from evlive.models.results import Action, Face, Pose, Result
 from evlive.service.camera import Report
 from evlive.service.messages import CameraStatus
 from evlive.service.outputs.mqtt import MqttOutput
 from evlive.service.outputs.output import Delivery
 from evlive.service.settings import MqttSettings
+from evlive.service.validation import validate
 from tests.drivers.cameras.rig import free_port
-from tests.service.harness import Daemon, read_results, wait_until
+from tests.service.broker import MOSQUITTO, broker, listening, on
+from tests.service.harness import Daemon, read_results, self_signed, wait_until
 
 ROOT = Path(__file__).parents[2]
-MOSQUITTO = shutil.which("mosquitto", path=os.environ["PATH"] + ":/usr/sbin")
 pytestmark = pytest.mark.skipif(not MOSQUITTO, reason="needs mosquitto")
-
-
-@contextmanager
-def broker(port):
-    """Yields its process, and a list that fills with each (topic, payload) that it passes on."""
-    process = psutil.Popen([MOSQUITTO, "-p", str(port)], stderr=subprocess.DEVNULL)
-    try:
-        wait_until(lambda: is_listening(port))
-        with listening(port) as heard:
-            yield process, heard
-    finally:
-        process.kill()
-        process.wait()
-
-
-def is_listening(port):
-    with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) == 0
-
-
-@contextmanager
-def listening(port):
-    heard, subscribed = [], []
-    client = Client(CallbackAPIVersion.VERSION2)
-    client.on_message = lambda _, __, message: heard.append((message.topic, json.loads(message.payload)))
-    client.on_subscribe = lambda *_: subscribed.append(True)
-    client.connect("127.0.0.1", port)
-    client.subscribe("#", qos=1)
-    client.loop_start()
-    try:
-        wait_until(lambda: subscribed)
-        yield heard
-    finally:
-        client.disconnect()
-        client.loop_stop()
-
-
-def on(topic, heard):
-    return [payload for each, payload in list(heard) if each == topic]
 
 
 def delivery(seq, face_ids=(), label=None):
@@ -123,6 +79,65 @@ input()"""
         wait_until(lambda: on("site/cameras/a%2Fb%2B%23/change", heard))
         publisher.communicate("\n")
         wait_until(lambda: on("site/online", heard)[-1] is False)
+
+
+@pytest.fixture(scope="module")
+def guarded(tmp_path_factory):
+    """A broker with a port that demands TLS and a password, and an open one on which the tests listen."""
+    folder, open_port, port = tmp_path_factory.mktemp("broker"), free_port(), free_port()
+    certificate, key = self_signed(folder)
+    (passwords := folder / "passwords").touch(0o600)
+    subprocess.run(["mosquitto_passwd", "-b", passwords, "cam@door", "se/same#1"], check=True)
+    (config := folder / "mosquitto.conf").write_text(f"""user {getpass.getuser()}
+per_listener_settings true
+listener {port} 127.0.0.1
+password_file {passwords}
+certfile {certificate}
+keyfile {key}
+listener {open_port} 127.0.0.1
+allow_anonymous true
+""")
+    with broker(open_port, config) as (_, heard):
+        yield SimpleNamespace(port=port, certificate=certificate, heard=heard)
+
+
+def test_the_daemon_publishes_over_tls_with_a_password(guarded, clip):
+    url = f"mqtts://cam%40door:se%2Fsame%231@127.0.0.1:{guarded.port}"
+    options = (f"--set=mqtt.ca_file={guarded.certificate}", "--set=mqtt.topic=site")
+    with Daemon(clip, "--loop", *options, EVLIVE_MQTT__URL=url) as daemon:
+        wait_until(lambda: on("site/cameras/cam0/result", guarded.heard))
+        daemon.stop()
+        wait_until(lambda: on("site/online", guarded.heard) == [True, False])
+        assert not any(word in daemon.log() for word in ("same", "trying again"))
+
+
+@pytest.mark.parametrize(
+    ("address", "trusted", "cause"),
+    [
+        ("mqtts://cam%40door:wrong@127.0.0.1", True, "Not authorized"),
+        ("mqtts://127.0.0.1", True, "Not authorized"),
+        ("mqtts://cam%40door:se%2Fsame%231@127.0.0.1", False, "mqtt.ca_file"),
+        ("mqtts://cam%40door:se%2Fsame%231@localhost", True, "not valid for 'localhost'"),
+        ("mqtt://127.0.0.1", False, "mqtts://"),
+    ],
+)
+def test_a_broker_that_refuses_or_is_not_trusted_gets_nothing_and_the_log_says_why(
+    guarded, caplog, address, trusted, cause
+):
+    ca_file = guarded.certificate if trusted else None
+    output = MqttOutput(MqttSettings(url=f"{address}:{guarded.port}", topic="refused", ca_file=ca_file), [])
+    try:
+        wait_until(lambda: caplog.messages)
+    finally:
+        output.close()
+    [complaint] = caplog.messages
+    assert cause in complaint
+    assert not on("refused/online", guarded.heard)
+
+
+def test_an_authority_without_tls_is_refused_lest_the_password_go_in_the_clear():
+    with pytest.raises(SettingsError, match="mqtts://"):
+        validate(MqttSettings, {"url": "mqtt://me:sesame@127.0.0.1", "ca_file": "ca.pem"})
 
 
 def test_an_absent_or_frozen_broker_stalls_nothing_and_the_will_tells_of_the_daemons_death(clip):
