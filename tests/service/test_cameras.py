@@ -5,7 +5,7 @@ from contextlib import closing
 import pytest
 
 from tests.drivers.cameras.rig import DvServer, free_port, has_ended, needs_dv
-from tests.service.harness import Daemon, is_state, read_results, read_until, run_evlive, wait_until
+from tests.service.harness import STAND_IN, Daemon, is_state, read_results, read_until, run_evlive, wait_until
 
 
 def has_events(message):
@@ -62,7 +62,7 @@ def test_an_unplugged_camera_comes_back_and_no_other_takes_its_place(rig, name, 
 @pytest.mark.parametrize("mode", ["still", "moving"])
 def test_a_clock_that_restarts_in_a_still_scene_is_followed(rig, mode):
     rig.set(mode=mode)
-    with Daemon("prophesee") as daemon, daemon.stream() as stream:
+    with Daemon("prophesee", *STAND_IN) as daemon, daemon.stream() as stream:
         read_results(stream, 3)
         rig.set(mode="still")
         read_until(stream, lambda message: message.get("t_us", 0) > 1_000_000)

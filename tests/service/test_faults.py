@@ -1,10 +1,8 @@
 """Faults of sources and subscribers, against the real daemon."""
 
-import re
 import socket
 from contextlib import ExitStack
 from itertools import pairwise
-from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -17,6 +15,7 @@ from tests.service.harness import (
     Daemon,
     is_state,
     only,
+    peak_memory_mb,
     play_to_the_end,
     read_results,
     read_until,
@@ -35,10 +34,6 @@ ODD_TIMES = {
     "wild": np.insert(BRIEF, 2100, HOUR_US),
     "one_timestamp": np.insert(BRIEF, 2100, [BRIEF[2100]] * 100_000),
 }
-HANDSHAKE = (
-    b"GET /stream HTTP/1.1\r\nHost: localhost\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n"
-    b"Sec-WebSocket-Version: 13\r\nSec-WebSocket-Key: AAAAAAAAAAAAAAAAAAAAAA==\r\n\r\n"
-)
 
 
 def save_turning_car(path):
@@ -68,7 +63,7 @@ def still_scene(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def odd_files(tmp_path_factory):
-    """A camera for each file, named after it. Each plays for its first subscriber, and sheds nothing."""
+    """A camera for each file, named after it. Each plays for its first subscriber; unless paced, it sheds nothing."""
     folder = tmp_path_factory.mktemp("odd")
     for name, times_us in ODD_TIMES.items():
         save_recording(folder / f"{name}.npz", times_us)
@@ -86,8 +81,18 @@ def odd_files(tmp_path_factory):
     huge.write_bytes(data[:size_at] + b"\xff\xff\xff\x7f" + data[size_at + 4 :])
     paths = [*folder.iterdir(), folder / "missing.raw"]
     cameras = [f"--set=cameras.{path.stem}.source={path}" for path in paths]
+    for name in ODD_TIMES:
+        cameras += [
+            f"--set=cameras.paced_{name}.{each}" for each in (f"source={folder / name}.npz", "speed=1")
+        ]
     with Daemon(*cameras, "--hold", "--rate", 50, "--speed", 0) as daemon:
         yield daemon
+
+
+def shared_memory_of(process):
+    """The named kinds, which would outlive it. Only Linux shows them."""
+    mapped = process.memory_maps() if hasattr(process, "memory_maps") else []
+    return [each.path for each in mapped if each.path.startswith(("/dev/shm/", "/SYSV"))]
 
 
 def error_of(daemon, name):
@@ -101,14 +106,23 @@ def error_of(daemon, name):
 
 @pytest.mark.parametrize("name", ODD_TIMES)
 def test_odd_times_are_the_sources_own_and_cost_no_event_and_no_flood(odd_files, name):
-    times_us = ODD_TIMES[name]
+    times_us, logged = ODD_TIMES[name], len(odd_files.log())
     results, status = play_to_the_end(odd_files, name)
     assert (status["state"], status["events_in"]) == ("ended", len(times_us))
     assert sum(result["events"] for result in results) == len(times_us)
     assert (results[-1]["t_us"], results[-1]["epoch"]) == (times_us[-1] + 50, 0)
     assert results[-1]["seq"] == (19 if name == "gap" else 9)
     assert len(results) == results[-1]["seq"] + 1
-    assert name != "gap" or odd_files.log().count("jumped a gap") == 1
+    assert status["wild_timestamps"] == (name == "wild")
+    assert odd_files.log()[logged:].count("jumped a gap") == (name == "gap")
+
+
+@pytest.mark.parametrize("name", ODD_TIMES)
+def test_odd_times_are_not_waited_for_in_real_time(odd_files, name):
+    """Any such wait would far outlast the tests' patience."""
+    results, status = play_to_the_end(odd_files, f"paced_{name}")
+    assert (status["state"], status["events_in"]) == ("ended", len(ODD_TIMES[name]))
+    assert results[-1]["t_us"] == ODD_TIMES[name][-1] + 50
 
 
 def test_100000_events_on_one_pixel_are_neither_lost_nor_doubled(odd_files):
@@ -136,8 +150,7 @@ def test_a_cut_file_plays_its_good_part_and_fails_alone(odd_files):
 def test_a_huge_sensor_or_packet_is_refused_with_the_limit_and_takes_no_memory(odd_files):
     assert "4096 pixels" in error_of(odd_files, "huge_sensor")
     assert "128 MiB" in error_of(odd_files, "huge_packet")
-    if (report := Path(f"/proc/{odd_files.process.pid}/status")).exists():
-        assert int(re.search(r"VmHWM:\s*(\d+) kB", report.read_text())[1]) < 1_000_000
+    assert peak_memory_mb(odd_files.process) < 1000
 
 
 def test_a_stalled_subscriber_and_a_restless_one_do_not_touch_a_third(clip):
@@ -149,9 +162,7 @@ def test_a_stalled_subscriber_and_a_restless_one_do_not_touch_a_third(clip):
             read_results(third, 1)
             files_before = daemon.process.num_fds()
             for _ in range(1000):
-                with socket.create_connection(narrow.getpeername()) as restless:
-                    restless.sendall(HANDSHAKE)
-                    assert restless.recv(12) == b"HTTP/1.1 101"
+                daemon.bare_stream().close()
             last_seq = max(1000, daemon.http.get("/cameras/cam0/result").json()["seq"])
             seen = read_until(third, lambda message: message.get("seq", 0) > last_seq)
             wait_until(lambda: daemon.process.num_fds() <= files_before + 1)
@@ -180,6 +191,7 @@ def test_a_lost_camera_comes_back_by_its_serial_and_dies_with_the_daemon(rig):
             wait_until(lambda child=child: has_ended(child))
             last = result
         child = rig.child()
+        assert not shared_memory_of(daemon.process) + shared_memory_of(child)
         daemon.process.kill()
         wait_until(lambda: has_ended(child))
 
