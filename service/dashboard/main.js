@@ -3,7 +3,10 @@
 const POLL_MS = 500;
 const REDRAW_MS = 100;
 const STREAM = { max_hz: 30, imu: 1, surface_hz: 25, surface_format: "jpeg" };
-const METHODS = { histogram: "Histogram", global: "Global", rate: "Rate", log: "LoG", fft: "FFT" };
+const SPELLINGS = { log: "LoG", fft: "FFT" };
+const METHODS = document.body.dataset.methods
+  .split(" ")
+  .map((name) => [name, SPELLINGS[name] ?? name[0].toUpperCase() + name.slice(1)]);
 const RATES_HZ = [30, 60, 120, 240];
 const NOTICES = {
   connecting: "Waiting for the camera…",
@@ -76,7 +79,7 @@ async function settings(changes) {
 
 function showSettings({ surface, rate_hz, stabilization }) {
   const rates = [...new Set([...RATES_HZ, rate_hz])].sort((a, b) => a - b).map((hz) => [hz, `${hz} Hz`]);
-  offer("method", Object.entries(METHODS), surface.method, (method) => settings({ surface: { method } }));
+  offer("method", METHODS, surface.method, (method) => settings({ surface: { method } }));
   offer("rate", rates, rate_hz, (hz) => settings({ rate_hz: hz }));
   offer("stabilization", [[true, "On"], [false, "Off"]], stabilization.enabled, (enabled) =>
     settings({ stabilization: { enabled } }),

@@ -4,8 +4,11 @@ from base64 import b64encode
 from functools import cache
 from hashlib import sha256
 from importlib.resources import files
+from typing import get_args
 
 from starlette.responses import HTMLResponse
+
+from evlive.models.surfaces.settings import MethodName
 
 
 def dashboard_page(status: int = 200) -> HTMLResponse:
@@ -22,6 +25,7 @@ def _assemble() -> tuple[str, str]:
     script = "\n".join(scripts)
     html = html.replace("<style></style>", f"<style>{style}</style>")
     html = html.replace('<script type="module"></script>', f'<script type="module">{script}</script>')
+    html = html.replace("<body>", f'<body data-methods="{" ".join(get_args(MethodName))}">')
     policy = (
         f"default-src 'none'; script-src {_digest(script)}; style-src {_digest(style)}; img-src data:; "
         "connect-src 'self'; frame-ancestors 'none'; base-uri 'none'; form-action 'none'"
