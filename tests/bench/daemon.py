@@ -5,17 +5,19 @@ python -m tests.bench.daemon [SECONDS [LOAD...]]
 
 import asyncio
 import math
+import os
 import subprocess
 import sys
 import tempfile
 import time
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import cv2
 import numpy as np
 import orjson
+import pytest
 from websockets.asyncio.client import connect
 
 from evlive.drivers.packets import join_events
@@ -23,7 +25,8 @@ from evlive.drivers.simulator import Layer, Pixels, Shake, SimulatedCamera, plac
 from evlive.drivers.simulator.portrait import random_portrait
 from tests.bench.endless import make_endless
 from tests.bench.timing import Row, best_seconds
-from tests.service.harness import EVLIVE, Daemon, read_results
+from tests.drivers.cameras.rig import Rig
+from tests.service.harness import EVLIVE, Daemon, peak_memory_mb, read_results
 
 SETTLE_S = 2.0
 """Left out of every figure: the time in which the faces are first found."""
@@ -90,19 +93,30 @@ class Run:
         return 100 * fresh / (self.results[-1]["seq"] - self.results[0]["seq"] + 1)
 
 
+def serve(sources, *options):
+    """A source named `davis:CLIP` is read by a real child process. Any other is replayed."""
+    if str(sources[0]).startswith("davis:"):
+        here = Path(__file__).parent
+        paths = [here / "stand_in", here.parents[1], *filter(None, [os.environ.get("PYTHONPATH")])]
+        how = {"PYTHONPATH": os.pathsep.join(map(str, paths))}
+    else:
+        how = {"launcher": ENDLESS}
+    return Daemon(*sources, *options, "--focal-px", FOCAL_PX, models=True, **how)
+
+
+def cpu_s(daemon):
+    return sum(sum(process.cpu_times()[:2]) for process in daemon.family())
+
+
 def measure(sources, rate_hz, seconds, subscribers=1):
-    with Daemon(*sources, "--rate", rate_hz, "--focal-px", FOCAL_PX, models=True, launcher=ENDLESS) as daemon:
+    with serve(sources, "--rate", rate_hz) as daemon:
         for index in range(len(sources)):
             daemon.wait_for_state("streaming", index)
         time.sleep(SETTLE_S)
-        before, cpu_before_s, began_s = (
-            counters(daemon),
-            sum(daemon.process.cpu_times()[:2]),
-            time.monotonic(),
-        )
+        before, cpu_before_s, began_s = counters(daemon), cpu_s(daemon), time.monotonic()
         heard = asyncio.run(listen(daemon, seconds, subscribers))
         elapsed_s = time.monotonic() - began_s
-        cores = (sum(daemon.process.cpu_times()[:2]) - cpu_before_s) / elapsed_s
+        cores = (cpu_s(daemon) - cpu_before_s) / elapsed_s
         counts = {name: count - before[name] for name, count in counters(daemon).items()}
     parsed = [(at_s, orjson.loads(text)) for at_s, text in heard]
     times_s, results = zip(*(each for each in parsed if each[1].get("camera") == "cam0"), strict=True)
@@ -139,7 +153,7 @@ async def listen(daemon, seconds, subscribers):
 def one_face(clip, seconds, prefix=""):
     run = measure([f"{prefix}{clip(640, 480, 3e6)}"], 240, seconds)
     load = f"240 Hz, 640x480, {run.counts['events_in'] / run.seconds / 1e6:.1f} M events/s, one face"
-    load += ", live in 1 ms batches" if prefix else ""
+    load += ", from a camera's child in 1 ms batches" if prefix else ""
     yield Row(f"{load}: fresh landmarks", run.fresh_percent(1), "%", target="at least 99")
     yield Row(f"{load}: median delay", np.median(run.delays_ms), "ms", target="under 2.08")
     yield Row(f"{load}: p99 delay", np.percentile(run.delays_ms, 99), "ms", target="under 8.33")
@@ -176,25 +190,37 @@ def small_cameras(clip, seconds):
         yield Row(f"{name}: windows skipped", run.counts["windows_skipped"], "windows", target="0")
 
 
+def start(source, **variables):
+    """Seconds to the first result, and the most memory taken until 3 s after it."""
+    began_s = time.monotonic()
+    with (
+        Daemon(source, "--loop", "--rate", 240, models=True, **variables) as daemon,
+        daemon.stream("max_hz=1") as stream,
+    ):
+        read_results(stream, 1)
+        start_s = time.monotonic() - began_s
+        read_results(stream, 3)
+        return start_s, sum(map(peak_memory_mb, daemon.family()))
+
+
 def start_and_memory(clip, seconds):
-    """With the real `evlive`, on a real file."""
-    source, starts_s = clip(640, 480, 3e6), []
-    for last in (False, False, True):
-        began_s = time.monotonic()
-        with (
-            Daemon(source, "--loop", "--rate", 240, models=True) as daemon,
-            daemon.stream("max_hz=1") as stream,
-        ):
-            read_results(stream, 1)
-            starts_s.append(time.monotonic() - began_s)
-            if last:
-                read_results(stream, math.ceil(min(seconds, 10)))
-                family = [daemon.process, *daemon.process.children(recursive=True)]
-                memory_mb = sum(process.memory_info().rss for process in family) / 1e6
+    """With the real `evlive`: on a real file, and on the tests' DAVIS, whose child loads the real SDK."""
+    with tempfile.TemporaryDirectory() as folder, pytest.MonkeyPatch.context() as variables:
+        replay = partial(start, clip(640, 480, 3e6), NUMBA_CACHE_DIR=f"{folder}/replay")
+        (first_s, first_mb), *later = (replay() for _ in range(3))
+        Rig(Path(folder), variables).set(serials=["D1"])
+        _, camera_mb = start("davis:D1", NUMBA_CACHE_DIR=f"{folder}/camera")
+    later_s, later_mb = zip(*later, strict=True)
     [help_s] = best_seconds(lambda: subprocess.run([*EVLIVE, "--help"], capture_output=True, check=True))
-    yield Row("Start to first result, kernels cached", min(starts_s), "s", target="under 3")
+    yield Row("Start to first result, kernels cached", min(later_s), "s", target="under 3")
+    yield Row("The first start, which compiles them", first_s, "s")
     yield Row("`evlive --help`", help_s, "s", target="under 0.3")
-    yield Row("Resident memory, one 640x480 replay at 240 Hz", memory_mb, "MB", target="under 400")
+    for load, memory_mb in {
+        "one 640x480 replay at 240 Hz": max(later_mb),
+        "the same at the first start": first_mb,
+        "a stand-in DAVIS346 and its child, at the first start": camera_mb,
+    }.items():
+        yield Row(f"Peak memory, {load}", memory_mb, "MB", target="under 400")
 
 
 LOADS = (one_face, one_face_live, four_faces, flood, small_cameras, start_and_memory)

@@ -1,18 +1,14 @@
 """`evlive`, where a source is a saved clip that plays forwards and backwards without a seam.
 
-`--loop` would clear the tracker at each lap, and a minute at 20 M events/s is too much to save. A source
-named `davis:CLIP` is a live camera whose times are the host's monotonic clock; any other is replayed.
+`--loop` would clear the tracker at each lap, and a minute at 20 M events/s is too much to save.
 """
 
 import itertools
-import time
 from pathlib import Path
 
 import numpy as np
 
 from evlive.drivers import EVENT_DTYPE, Lens, Packet, Sensor, Source, make_events, make_imu
-from evlive.service.camera import reader
-from evlive.service.cli import main
 
 
 def make_endless(clip):
@@ -33,34 +29,39 @@ def make_endless(clip):
     return clip
 
 
+def size_of(clip):
+    return tuple(int(np.load(clip)[side]) for side in ("width", "height"))
+
+
+def packets_of(clip, batch_ms, origin_us=0):
+    index = np.load(Path(clip).with_suffix(".index.npz"))
+    imu, edges = index["imu"], (index["edges"] * EVENT_DTYPE.itemsize).tolist()
+    data = np.asarray(np.memmap(Path(clip).with_suffix(".events"), np.uint8, "r"))
+    lap_ms = len(edges) - 1
+    for start_ms in itertools.count(0, batch_ms):
+        laps, first = divmod(start_ms, lap_ms)
+        events = data[edges[first] : edges[first + batch_ms]].copy().view(EVENT_DTYPE)
+        samples = np.take(imu, range(first + 1, first + batch_ms + 1), mode="wrap")
+        events["t"] += origin_us + 1000 * laps * lap_ms
+        samples["t"] = origin_us + 1000 * np.arange(start_ms + 1, start_ms + batch_ms + 1)
+        yield Packet(events, samples, origin_us + 1000 * (start_ms + batch_ms))
+
+
 class Endless(Source):
     format = "endless"
     simulated = True
 
     def __init__(self, name, settings):
-        self.name, self.live = name, name.startswith("davis:")
-        self._clip = Path(name.removeprefix("davis:"))
-        width, height = (int(np.load(self._clip)[side]) for side in ("width", "height"))
+        self.name, (width, height) = name, size_of(name)
         self.sensor = Sensor(width, height, True, Lens.centered(width, height, settings.focal_px))
 
     def __iter__(self):
-        index = np.load(self._clip.with_suffix(".index.npz"))
-        imu, edges = index["imu"], (index["edges"] * EVENT_DTYPE.itemsize).tolist()
-        data = np.asarray(np.memmap(self._clip.with_suffix(".events"), np.uint8, "r"))
-        batch_ms, lap_ms = 1 if self.live else 10, len(edges) - 1
-        origin_us = time.monotonic_ns() // 1000 if self.live else 0
-        for start_ms in itertools.count(0, batch_ms):
-            laps, first = divmod(start_ms, lap_ms)
-            events = data[edges[first] : edges[first + batch_ms]].copy().view(EVENT_DTYPE)
-            samples = np.take(imu, range(first + 1, first + batch_ms + 1), mode="wrap")
-            events["t"] += origin_us + 1000 * laps * lap_ms
-            samples["t"] = origin_us + 1000 * np.arange(start_ms + 1, start_ms + batch_ms + 1)
-            clock_us = origin_us + 1000 * (start_ms + batch_ms)
-            if self.live:
-                time.sleep(max(0, clock_us / 1e6 - time.monotonic()))
-            yield Packet(events, samples, clock_us)
+        return packets_of(self.name, 10)
 
 
 if __name__ == "__main__":
+    from evlive.service.camera import reader
+    from evlive.service.cli import main
+
     reader.open_source = Endless
     main()
