@@ -18,7 +18,7 @@ from tests.service.harness import Daemon
 
 QUERIES = ("", "max_hz=5", "imu=1", "surface_hz=10", "surface_hz=25&surface_format=jpeg")
 SAMPLES = 60
-ALLOWED_GROWTH = {"memory_mb": 15, "files": 4, "threads": 2, "latency_ms": 2}
+ALLOWED_GROWTH = {"memory_mb": 15, "files": 4, "threads": 2, "latency_ms": 2, "p99_latency_ms": 10}
 
 
 def come_and_go(daemon, seed, stopping, visits):
@@ -45,6 +45,7 @@ def sample(daemon):
         "files": daemon.process.num_fds(),
         "threads": daemon.process.num_threads(),
         "latency_ms": camera["latency_ms"]["p50"],
+        "p99_latency_ms": camera["latency_ms"]["p99"],
     }
 
 
@@ -62,7 +63,7 @@ def soak(source, minutes):
                 time.sleep(60 * minutes / SAMPLES)
                 samples.append(sample(daemon))
                 print(", ".join(f"{name} {value:.1f}" for name, value in samples[-1].items()), flush=True)
-            assert all(visitor.is_alive() for visitor in visitors), "a subscriber met an error"
+                assert all(visitor.is_alive() for visitor in visitors), "a subscriber met an error"
         finally:
             stopping.set()
             for visitor in visitors:
