@@ -11,11 +11,11 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from .errors import SettingsError
-from .files.interleave import CLOCK_RESTART_US
 from .files.notes import Notes
 from .packets import Events, ImuSamples, Packet, copy_events, join_events, join_imu
 from .recorder_file import RecordingFile
 from .source import Sensor
+from .windows import CLOCK_RESTART_US
 
 logger = logging.getLogger(__name__)
 
@@ -23,6 +23,7 @@ StopReason: TypeAlias = Literal["duration", "size", "disk"]
 
 _FLUSH_PERIOD_S = 0.2
 _FLUSH_BYTES = 1 << 20
+_WAITING_WRITER_BYTES = 8 << 20  # a source that can wait gains nothing by running further ahead
 _RECENT_TIMES = 5
 
 
@@ -98,7 +99,7 @@ class Recorder:
             events, imu = self._within_duration(packet)
             self._offered += (len(events), len(imu))
             size_bytes = events.nbytes + imu.nbytes
-            while wait and not self._has_room(size_bytes):
+            while wait and (self._held_bytes > _WAITING_WRITER_BYTES or not self._has_room(size_bytes)):
                 self._changed.wait()
             if not self._has_room(size_bytes):
                 if not self._overflowed.any():

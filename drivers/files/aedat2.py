@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 
 from ..inivation import imu_from_device
 from ..packets import Events, ImuSamples, make_events
-from .columns import count_leading
-from .recording import OFF_SENSOR, ClockUnwrapper, FormatError, Recording
+from .event_words import OFF_SENSOR
+from .recording import FormatError, count_leading
+from .word_stream import ClockUnwrapper, WordRecording
 
 _CHIP_SIZES = {
     "davis128": (128, 128),
@@ -32,7 +33,7 @@ _GYRO_COUNTS = {"250": 131.0, "500": 65.5, "1000": 32.8, "2000": 16.4}
 _ACCEL_COUNTS = {"2": 16384.0, "4": 8192.0, "8": 4096.0, "16": 2048.0}
 
 
-class Aedat2Recording(Recording):
+class Aedat2Recording(WordRecording):
     format = "aedat2"
 
     def _open(self) -> tuple[int, int]:

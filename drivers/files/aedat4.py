@@ -14,9 +14,10 @@ from numpy.typing import NDArray
 
 from ..inivation import imu_from_device
 from ..packets import EVENT_DTYPE, Events, Floats, ImuSamples
+from .event_words import clear_padding
 from .flatbuffers import Table
 from .notes import NOTES_KEY, Notes
-from .recording import ADDRESS_BITS, MAX_BLOCK_BYTES, MAX_HEADER_BYTES, FormatError, Recording, as_words
+from .recording import MAX_BLOCK_BYTES, MAX_HEADER_BYTES, FormatError, Recording
 
 MAGIC = b"#!AER-DAT4.0\r\n"
 PACKET_HEADER = struct.Struct("<iI")
@@ -123,9 +124,7 @@ class Aedat4Recording(Recording):
             stored = np.frombuffer(records, EVENT_DTYPE)  # the very layout of our own events
             step = max(self._chunk_bytes // EVENT_DTYPE.itemsize, 1)
             for start in range(0, len(stored), step):
-                words = as_words(stored[start : start + step]).copy()
-                words[1::2] &= ADDRESS_BITS
-                yield words.view(EVENT_DTYPE)
+                yield clear_padding(stored[start : start + step])
         self._check_index()
 
     def _check_index(self) -> None:

@@ -11,9 +11,9 @@ from ..inivation import imu_to_device
 from ..packets import Events, ImuSamples
 from .aedat4 import IMU_TABLE, MAGIC, NO_INDEX, PACKET_HEADER, imu_vectors
 from .encoder import Block, Encoder
+from .event_words import clear_padding
 from .flatbuffers import pack_structs, pack_tables
 from .notes import NOTES_KEY
-from .recording import ADDRESS_BITS, as_words
 
 _EVENT_STREAM, _IMU_STREAM = range(2)
 _LZ4 = 1
@@ -51,9 +51,8 @@ class Aedat4Encoder(Encoder):
             samples["t"], (gyro[:], accel[:]) = imu["t"], imu_to_device(imu)
             packets.append((_IMU_STREAM, imu["t"], pack_tables(b"IMUS", samples)))
         if len(events):
-            words = as_words(events).copy()
-            words[1::2] &= ADDRESS_BITS  # the padding is whatever was in memory
-            packets.append((_EVENT_STREAM, events["t"], pack_structs(b"EVTS", len(events), words.tobytes())))
+            content = pack_structs(b"EVTS", len(events), clear_padding(events).tobytes())
+            packets.append((_EVENT_STREAM, events["t"], content))
         data = index = b""
         for stream, t_us, content in packets:
             packed = _compress(content)

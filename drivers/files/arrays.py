@@ -4,25 +4,17 @@ import math
 from abc import abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from ..packets import Events, ImuSamples, make_imu
-from .columns import (
-    SAMPLE_ROWS,
-    Column,
-    choose_columns,
-    choose_time_unit,
-    count_leading,
-    events_from_columns,
-    find_roles,
-    infer_columns,
-    is_time,
-    to_microseconds,
-)
-from .recording import FormatError, Recording
+from .columns import SAMPLE_ROWS, Column, choose_columns, find_roles, infer_columns
+from .recording import FormatError, Recording, count_leading
+from .table_events import events_from_columns
+from .time_units import choose_time_unit, is_time, to_microseconds
 
 _IMU_ROWS = 1024
 _MAX_COLUMNS = 16
@@ -64,11 +56,22 @@ class ArrayRecording(Recording):
         self._places = places or infer_columns(sample, names, self.name)
         if any(sample[place].dtype.kind not in "biuf" or sample[place].ndim != 1 for place in self._places):
             raise FormatError("its t, x, y and p must be plain numbers")
-        self._unit = choose_time_unit(names[self._places[0]], sample[self._places[0]], self._settings)
+        size, time_place = self._stated_size(), self._places[0]
+        self._unit = self._settings.time_unit or choose_time_unit(
+            names[time_place], sample[time_place], self._read_times(), states_size=size is not None
+        )
         self._time_offset_us = self._read_number("t_offset") or 0  # as in the DSEC data set
         self._has_imu = self._check_imu()
+        return size
+
+    def _stated_size(self) -> tuple[int, int] | None:
         width, height = self._read_number("width"), self._read_number("height")
         return None if width is None or height is None else (width, height)
+
+    def _read_times(self) -> Iterator[Column]:
+        with suppress(FormatError, *self._library_errors):  # reported when the events get there
+            for columns in self._table.read(SAMPLE_ROWS):
+                yield columns[self._places[0]]
 
     def _choose_table(self) -> _Table:
         named: dict[str, _Table] = {}

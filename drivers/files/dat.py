@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 
 from ..packets import Events, make_events
-from .columns import count_leading
-from .recording import ClockUnwrapper, FormatError, Recording
+from .recording import FormatError, count_leading
+from .word_stream import ClockUnwrapper, WordRecording
 
 _PIXEL_EVENT_TYPES = (0, 12)
 
 
-class DatRecording(Recording):
+class DatRecording(WordRecording):
     format = "dat"
     _library_errors = (ValueError,)
 
@@ -34,9 +34,10 @@ class DatRecording(Recording):
             self._progress = position / self._file_bytes
             address = records["f1"]
             good = count_leading(address >> 29 == 0)
-            yield make_events(unwrap(records["f0"]), address & 0x3FFF, address >> 14 & 0x3FFF, address >> 28)[
-                :good
-            ]
+            events = make_events(
+                unwrap(records["f0"]), address & 0x3FFF, address >> 14 & 0x3FFF, address >> 28
+            )
+            yield events[:good]
             if good < len(records):
                 raise FormatError(
                     f"damaged at byte {position + good * records.itemsize}: this is not an event"

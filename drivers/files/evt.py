@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from ..compiled import kernel
 from ..packets import EVENT_DTYPE, Events
-from .recording import ADDRESS_BITS, OFF_SENSOR, as_words
+from .event_words import ADDRESS_BITS, OFF_SENSOR, as_words
 
 Words: TypeAlias = NDArray[Any]
 Integers: TypeAlias = NDArray[np.int64]
@@ -236,7 +236,7 @@ def _unpack_evt3(out: Integers) -> None:
 @kernel
 def _decode_evt3(words: Words, state: Integers, out: Integers) -> tuple[int, int]:
     """In two passes over a block. Words outnumber events, so what can wait is left to the second."""
-    count = done = 0
+    count = done = _signed(0)  # a literal would compile `_list_evt3` twice
     while done < len(words):
         block = words[done : done + _BLOCK_WORDS]
         listed, read = _list_evt3(block, done, state, out[2 * count :])

@@ -19,14 +19,16 @@ class Hdf5Recording(ArrayRecording):
 
     def _open(self) -> tuple[int, int] | None:
         self._hdf5 = self._resources.enter_context(h5py.File(self.name, "r", locking=False, rdcc_nbytes=0))
-        size = super()._open()
+        return super()._open()
+
+    def _stated_size(self) -> tuple[int, int] | None:
         attributes = self._hdf5.attrs
         if "geometry" in attributes:
             width, _, height = np.asarray(attributes["geometry"]).astype(str).item().partition("x")
             return int(width), int(height)
         if "width" in attributes and "height" in attributes:
             return int(np.asarray(attributes["width"]).item()), int(np.asarray(attributes["height"]).item())
-        return size
+        return super()._stated_size()
 
     def _list_arrays(self) -> Mapping[str, StoredArray]:
         arrays = {}

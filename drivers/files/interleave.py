@@ -7,10 +7,9 @@ from itertools import islice
 
 from ..errors import SourceError
 from ..packets import Events, ImuSamples, Packet, make_events, make_imu
+from ..windows import CLOCK_RESTART_US
 
 NO_IMU = make_imu()
-CLOCK_RESTART_US = 100_000
-"""A longer fall in time is a clock that starts over, as when a camera was plugged in again."""
 
 _PACKET_SAMPLES = 32
 _DOUBTFUL_LEAP_US = 1_000_000

@@ -7,7 +7,8 @@ import numpy as np
 from ..packets import Events
 from .evt import ENCODINGS, TIME_HIGH, Decoder
 from .notes import NOTES_KEY, Notes
-from .recording import FormatError, Recording
+from .recording import FormatError
+from .word_stream import WordRecording
 
 # Old headers give only a system_ID, which stands for an encoding and a size.
 _SYSTEMS = {
@@ -23,7 +24,7 @@ _VERSIONS = {"2.0": "evt2", "2.1": "evt21", "3.0": "evt3"}
 np.empty(8 << 20, np.uint8)
 
 
-class RawRecording(Recording):
+class RawRecording(WordRecording):
     _library_errors = (ValueError,)
 
     def _open(self) -> tuple[int, int] | None:

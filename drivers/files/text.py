@@ -4,27 +4,23 @@ import csv
 import os
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import chain, islice
 from pathlib import Path
 
 import numpy as np
 
 from ..packets import Events
-from .columns import (
-    SAMPLE_ROWS,
-    Column,
-    choose_columns,
-    choose_time_unit,
-    events_from_columns,
-    find_roles,
-    infer_columns,
-)
+from .columns import SAMPLE_ROWS, Column, choose_columns, find_roles, infer_columns
 from .recording import FormatError, Recording
+from .table_events import events_from_columns
+from .time_units import choose_time_unit
 
 _MAX_LINE_CHARS = 1 << 16
 _MAX_PREAMBLE_LINES = 1000
 _SEPARATORS = ("\t", ";", "|", ",", None)  # None is any run of spaces
-_COMMENT = re.compile(r"\s*(%|//|#(?!N/A|[A-Z/0]+[!?]))")  # but not a spreadsheet's #N/A or #REF!
+_COMMENT = re.compile(r"[^\S\n]*(%|//|#(?!N/A|[A-Z/0]+[!?]))")  # but not a spreadsheet's #N/A or #REF!
+_COMMENT_LINE = re.compile(f"\n{_COMMENT.pattern}.*")
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?|true|false", re.IGNORECASE)
 _THOUSANDS_OR_DECIMALS = re.compile(r"\b[1-9],\d{3}\b")
 _SIZE_LINE = re.compile(r"\W*(\d{2,4})[\s,;x]+(\d{2,4})\W*|.*\bgeometry\W+(\d+)\W*[x,]\W*(\d+)\W*")
@@ -55,13 +51,15 @@ class TextRecording(Recording):
                 f"a spreadsheet has rounded its times, as in {cells[time_place]}; use the original file"
             )
         time_name = self._names[time_place] if time_place < len(self._names) else ""
-        self._unit = choose_time_unit(time_name, sample[:, 0], self._settings)
+        self._unit = self._settings.time_unit or choose_time_unit(
+            time_name, sample[:, 0], self._read_times(), states_size=False
+        )
         return _stated_size(preamble, sample[:, 1:3])
 
     def _find_first_row(self) -> tuple[list[str], list[str]]:
         """Settle the separator. Return the lines above the first row of numbers, and that row's cells."""
         preamble: list[str] = []
-        lines = chain.from_iterable(lines for _, lines in self._read_lines(1))
+        lines = chain.from_iterable(text.split("\n") for _, text in self._read_lines(1))
         for line in islice(lines, _MAX_PREAMBLE_LINES):
             for self._separator in _SEPARATORS:
                 if self._count_numbers(line) >= 4:
@@ -100,39 +98,47 @@ class TextRecording(Recording):
             return [names[place] for place in sorted(find_roles(names) or ())]
         return names
 
-    def _read_lines(self, first_line: int) -> Iterator[tuple[int, list[str]]]:
-        """Yield lines in chunks, each with the number of its first."""
+    def _read_lines(self, first_line: int) -> Iterator[tuple[int, str]]:
+        """Yield chunks of whole lines, without the last line end, each with the number of its first."""
         with Path(self.name).open(encoding="utf-8-sig", errors="replace") as file:
             for _ in range(first_line - 1):
                 file.readline()
             # NumPy's parser holds the GIL, so it gets little at a time.
             while text := file.read(max(self._chunk_bytes // 8, 1)):
                 rest = file.readline(_MAX_LINE_CHARS)
-                lines = (text + rest).removesuffix("\n").split("\n")
+                text = (text + rest).removesuffix("\n")
+                last_line = first_line + text.count("\n")
                 if len(rest) == _MAX_LINE_CHARS:
-                    yield first_line, lines[:-1]
-                    number = first_line + len(lines) - 1
-                    raise FormatError(f"line {number} is over the limit of {_MAX_LINE_CHARS} characters")
+                    yield first_line, text.rpartition("\n")[0]
+                    raise FormatError(f"line {last_line} is over the limit of {_MAX_LINE_CHARS} characters")
                 self._progress = os.lseek(file.fileno(), 0, os.SEEK_CUR) / self._file_bytes
-                yield first_line, lines
-                first_line += len(lines)
+                yield first_line, text
+                first_line = last_line + 1
 
-    def _read_rows(self) -> Iterator[tuple[int, list[str], Column]]:
-        for first_line, lines in self._read_lines(self._first_line):
-            if (rows := self._parse_plain(lines)) is not None:
-                yield first_line, lines, rows
+    def _read_rows(self) -> Iterator[tuple[int, str, Column]]:
+        for first_line, text in self._read_lines(self._first_line):
+            if (rows := self._parse_plain(text)) is not None:
+                yield first_line, text, rows
                 continue
             good: list[list[float]] = []
-            for number, line in enumerate(lines, first_line):
+            for number, line in enumerate(text.split("\n"), first_line):
                 try:
                     good += self._parse_cells(line)
                 except (ValueError, IndexError):
-                    yield first_line, lines, np.reshape(good, (-1, len(self._places)))
+                    yield first_line, text, np.reshape(good, (-1, len(self._places)))
                     raise _bad_line(number, line) from None
-            yield first_line, lines, np.reshape(good, (-1, len(self._places)))
+            yield first_line, text, np.reshape(good, (-1, len(self._places)))
 
-    def _parse_plain(self, lines: list[str]) -> Column | None:
-        text = "\n".join(lines).lower().replace("true", "1").replace("false", "0")
+    def _read_times(self) -> Iterator[Column]:
+        with suppress(FormatError):  # reported when the events get there
+            for _, _, rows in self._read_rows():
+                yield rows[:, 0]
+
+    def _parse_plain(self, text: str) -> Column | None:
+        if any(sign in text for sign in "#%/"):
+            text = _COMMENT_LINE.sub("", f"\n{text}")
+        if "e" in (text := text.lower()):
+            text = text.replace("true", "1").replace("false", "0")
         if self._separator != "," and "," in text and not _THOUSANDS_OR_DECIMALS.search(text):
             text = text.replace(",", ".")
         if not text.strip():
@@ -183,15 +189,16 @@ class TextRecording(Recording):
 
     def _read_events(self) -> Iterator[Events]:
         previous_us = np.empty(0, np.int64)
-        for first_line, lines, rows in self._read_rows():
-            events = events_from_columns(list(rows.T), self._unit)
+        for first_line, text, rows in self._read_rows():
+            events, last = events_from_columns(list(rows.T), self._unit), text[text.rfind("\n") + 1 :]
             previous_us = np.append(previous_us, events["t"][-2:])[-2:]
-            if len(events) == len(rows) > 0 and self._is_cut_in_last_time(lines[-1], previous_us):
+            if len(events) == len(rows) > 0 and self._is_cut_in_last_time(last, previous_us):
                 yield events[:-1]
-                raise _bad_line(first_line + len(lines) - 1, lines[-1])
+                raise _bad_line(first_line + text.count("\n"), last)
             yield events
             if len(events) < len(rows):
-                numbered = [pair for pair in enumerate(lines, first_line) if not self._is_filler(pair[1])]
+                lines = enumerate(text.split("\n"), first_line)
+                numbered = [pair for pair in lines if not self._is_filler(pair[1])]
                 number, line = numbered[len(events)]
                 raise _bad_line(number, line, "has an impossible time, or a polarity other than -1, 0 or 1")
 

@@ -1,6 +1,7 @@
 """The AIMC paper's warp: a roll in the image plane, and a shift that grows with the angle of incidence."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from evlive.drivers.lens import Lens
 from evlive.drivers.packets import Events, Floats
@@ -24,7 +25,7 @@ def warp_like_paper(
     return np.array([x * lens.fx_px + lens.cx_px, y * lens.fy_px + lens.cy_px], np.float32)
 
 
-def _angles(track: GyroTrack, t_us: Events, scale: ScaleFactor) -> Floats:
+def _angles(track: GyroTrack, t_us: NDArray[np.int64], scale: ScaleFactor) -> Floats:
     """[3, n]: the angles at these times, if each group turns steadily, by gamma times its true angle."""
     first, last = np.searchsorted(track.t_us, [t_us.min(), t_us.max()])
     span = slice(max(0, first - 1), last + 1)

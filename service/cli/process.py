@@ -1,4 +1,4 @@
-"""`evlive process`."""
+"""`evlive process`: a source's results, without the daemon and without pacing."""
 
 import math
 import sys

@@ -4,6 +4,7 @@ import functools
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from evlive.drivers.lens import Lens
 from evlive.drivers.packets import Events, Floats, copy_events
@@ -78,5 +79,5 @@ class Trials:
         return stabilizer
 
 
-def _spread(count: int, most: int) -> Events:
+def _spread(count: int, most: int) -> NDArray[np.intp]:
     return np.linspace(0, count - 1, min(count, most)).astype(np.intp)

@@ -43,6 +43,48 @@ def test_vectors_may_have_two_axes(tmp_path, shape):
     assert Played(tmp_path / "a.npz", 1000).is_exactly(EVENTS)
 
 
+def arrivals_ns(events_per_s, count):
+    return np.random.default_rng(0).exponential(1e9 / events_per_s, count).cumsum().astype(np.int64)
+
+
+def save_times(path, t, **more):
+    np.savez(path, **columns(random_events(len(t))) | {"t": t}, **more)
+    return path
+
+
+SIZE = {"width": 640, "height": 480}
+
+
+@pytest.mark.parametrize(
+    ("t_ns", "size"),
+    [
+        (T * 1000, SIZE),
+        (arrivals_ns(3e6, 400_000) // 1000 * 1000, SIZE),
+        (arrivals_ns(1e6, 200_000), {}),
+    ],
+    ids=["a sparse sensor", "a busy sensor", "a simulator"],
+)
+def test_nanoseconds_are_not_taken_for_microseconds(tmp_path, t_ns, size):
+    path = save_times(tmp_path / "a.npz", t_ns, **size)
+    with pytest.raises(SourceError, match="may not be microseconds; set --time-unit"):
+        open_file(path)
+    assert np.abs(Played(path, time_unit="ns").events["t"] - t_ns / 1000).max() <= 0.5
+
+
+@pytest.mark.parametrize(
+    ("t_us", "size"),
+    [
+        (arrivals_ns(100, 50_000) // 1000, SIZE),
+        (np.arange(200_000) * 1000, SIZE),
+        (np.arange(2000) * 1000 + np.repeat([0, 3_600_000_000], 1000), {}),
+        (np.concatenate([arrivals_ns(2000, 30_000), 16 * 10**9 + arrivals_ns(1e6, 900_000)]) // 1000, {}),
+    ],
+    ids=["a quiet scene", "a script's frames", "an hour's gap", "a quiet start"],
+)
+def test_slow_microseconds_are_not_doubted(tmp_path, t_us, size):
+    assert np.array_equal(Played(save_times(tmp_path / "a.npz", t_us, **size)).events["t"], t_us)
+
+
 def test_an_hdf5_size_may_be_arrays_of_one_number_as_matlab_writes(tmp_path):
     with h5py.File(tmp_path / "a.h5", "w") as file:
         file["events"], file.attrs["width"], file.attrs["height"] = EVENTS, [700.0], [500.0]

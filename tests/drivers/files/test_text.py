@@ -32,6 +32,7 @@ def write(tmp_path, header, row, footer="", events=EVENTS):
         (",t,x,y,p\n", "{i},{t},{x},{y},{p}\n", ""),
         ('"t","x","y","p"\n', '"{t}","{x}","{y}","{p}"\n', ""),
         ("# made by a script\n# t y x p\n", "{t} {y} {x} {p}\n", "# the end\n"),
+        ("t,x,y,p\n", "{t},{x},{y},{p}\n  // 1,2,3,1\n% mark\n", ""),
         ("t,x,y,p,label\n", "{t},{x},{y},{p},a hand\n", "t,x,y,p,label\n"),
         ("# the order of the values is t y x p\n", "{t} {y} {x} {p}\n", ""),
         ("time (micro-seconds),x,y,p\n", "{t},{x},{y},{p}\n", ""),
@@ -120,6 +121,12 @@ def test_whole_milliseconds_are_not_taken_for_microseconds(tmp_path, start_ms, m
     events["t"] = events["t"] // 1000 + start_ms
     with pytest.raises(SourceError, match="--time-unit"):
         Played(write(tmp_path, "t,x,y,p\n", "{t},{x},{y},{p}\n", events=events))
+
+
+def test_a_simulators_nanoseconds_are_not_taken_for_microseconds(tmp_path):
+    path = write(tmp_path, "t,x,y,p\n", "{t}{x:03d},{x},{y},{p}\n", events=random_events(10_000))
+    with pytest.raises(SourceError, match="--time-unit"):
+        Played(path)
 
 
 def test_seconds_whose_fractions_are_in_another_column_are_refused(tmp_path):
