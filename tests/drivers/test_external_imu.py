@@ -16,7 +16,8 @@ from evlive.drivers import (
     make_events,
     open_source,
 )
-from evlive.drivers.external_imu import HostOffset, attach_imu
+from evlive.drivers.external_imu import attach_imu
+from evlive.drivers.external_imu.live import HostOffset
 from tests.drivers.cameras.rig import read_to_the_end, read_until
 
 START_US = 5_000_000

@@ -2,13 +2,14 @@
 
 import math
 import re
+from pathlib import Path
 from statistics import median, mode
 
-from .errors import SettingsError
-from .settings import SourceSettings
+from ..errors import SettingsError
+from ..settings import SourceSettings
 
 MAX_LINE_BYTES = 1024
-MAX_GYRO_RAD_S = 70.0
+_MAX_GYRO_RAD_S = 70.0
 """Just over 4000 degrees a second, the widest range of common gyros."""
 
 Sample = tuple[int, float, float, float]
@@ -114,7 +115,13 @@ class GyroLines:
 
 
 def is_plausible(sample: Sample) -> bool:
-    return abs(sample[0]) < 2**62 and not any(abs(rate) > MAX_GYRO_RAD_S for rate in sample[1:])
+    return abs(sample[0]) < 2**62 and not any(abs(rate) > _MAX_GYRO_RAD_S for rate in sample[1:])
+
+
+def implausible_error(path: Path) -> SettingsError:
+    return SettingsError(
+        f"{path} has turns of over {_MAX_GYRO_RAD_S:g} rad/s; check imu_gyro_unit and imu_columns"
+    )
 
 
 def _fields(text: str) -> list[str]:

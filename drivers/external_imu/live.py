@@ -1,108 +1,31 @@
-"""Gives a source the gyro of a separate device: a log for a recording, a pipe or serial port for a camera."""
+"""Joins a gyro on a serial port or a pipe to a live camera."""
 
 import logging
 import os
 import select
 import threading
 import time
-from array import array
 from collections import deque
 from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-from numpy.typing import NDArray
-
-from .errors import EvliveError, SettingsError, SourceError, SourceLostError
-from .gyro_lines import MAX_GYRO_RAD_S, MAX_LINE_BYTES, GyroLines, Sample, is_plausible
-from .packets import ImuSamples, Packet, make_imu
-from .settings import SourceSettings
-from .source import Source
-from .wrapper import SourceWrapper
+from ..errors import EvliveError, SourceLostError
+from ..packets import Packet, make_imu
+from ..settings import SourceSettings
+from ..source import Source
+from ..windows import CLOCK_RESTART_US
+from ..wrapper import SourceWrapper
+from .lines import MAX_LINE_BYTES, GyroLines, Sample, implausible_error, is_plausible
 
 logger = logging.getLogger(__name__)
 
-_LEAD_US = 100_000
-_SAME_CLOCK_SLACK_US = 10_000_000
-_UNIX_TIME_US = 10**15  # 2001; no device has been on for that long
-_REPEAT_US = 100_000
 _MAX_WAITING_SAMPLES = 8192
 _MAX_IMPLAUSIBLE_IN_A_ROW = 10
 _CAMERA_DRIFT = 200e-6
 _GYRO_DRIFT = 6000e-6  # microcontrollers often run on a ceramic resonator
 _RETRY_S = 0.1
-
-
-def attach_imu(source: Source, path: Path, settings: SourceSettings) -> Source:
-    wrapper = (_LiveGyro if source.live else _LoggedGyro)(source, path, settings)
-    wrapper.sensor = replace(source.sensor, has_imu=True)
-    return wrapper
-
-
-class _LoggedGyro(SourceWrapper):
-    """A log that covers the recording's start, or shares Unix time, is on its clock. Others start with it."""
-
-    def __init__(self, source: Source, path: Path, settings: SourceSettings) -> None:
-        super().__init__(source)
-        self._path, self._offset_us = path, settings.imu_offset_us
-        self._samples = _read_log(path, settings)
-
-    def __iter__(self) -> Iterator[Packet]:
-        times_us, sent = None, 0
-        for packet in self._source:
-            start = sent
-            if len(packet.events):
-                if times_us is None:
-                    times_us = self._align(int(packet.events["t"][0]))
-                # The median is a time that one wild event cannot move far ahead.
-                last_us = int(np.median(packet.events["t"][-5:]))
-                sent = max(sent, int(times_us.searchsorted(last_us + _LEAD_US)))
-            yield replace(packet, imu=self._samples[start:sent])
-
-    def _align(self, first_event_us: int) -> NDArray[np.int64]:
-        """Move the samples onto the events' clock, and return their times as they will be once offset."""
-        times_us: NDArray[np.int64] = self._samples["t"]
-        covers_start = times_us[0] - _SAME_CLOCK_SLACK_US <= first_event_us - self._offset_us <= times_us[-1]
-        if not covers_start and min(times_us[0], first_event_us) < _UNIX_TIME_US:
-            logger.warning("%s has its own clock; taking it to start with the events", self._path)
-            times_us += first_event_us - times_us[0]
-        return times_us + self._offset_us
-
-
-def _read_log(path: Path, settings: SourceSettings) -> ImuSamples:
-    if path.exists() and not path.is_file():
-        raise SettingsError(f"{path} is not a file; a pipe or serial port can only join a live camera")
-    lines, times_us, gyro = GyroLines(settings), array("q"), array("f")
-
-    def keep(samples: list[Sample]) -> None:
-        for sample in samples:
-            if not is_plausible(sample):
-                raise _implausible(path)
-            if times_us and sample[0] < times_us[-1] - _REPEAT_US:  # a lesser fall is counted as an IMU fault
-                raise SourceError(f"time goes back in {path}, from {times_us[-1]} to {sample[0]} us")
-            times_us.append(sample[0])
-            gyro.extend(sample[1:])
-
-    try:
-        with path.open("rb") as file:
-            for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_BYTES), b""), 1):
-                started, unreadable = lines.started, lines.unreadable_lines
-                keep(lines.feed(line))
-                # A logger that was stopped may leave half a line, but only at the very end.
-                if started and lines.unreadable_lines > unreadable and line.endswith(b"\n"):
-                    raise SourceError(f"line {number} of {path} is not a gyro sample like those before it")
-    except OSError as error:
-        raise SourceError(f"cannot read the IMU log {path}: {error.strerror}") from error
-    keep(lines.finish())
-    return make_imu(times_us, np.reshape(gyro, (-1, 3)))
-
-
-def _implausible(path: Path) -> SettingsError:
-    return SettingsError(
-        f"{path} has turns of over {MAX_GYRO_RAD_S:g} rad/s; check imu_gyro_unit and imu_columns"
-    )
 
 
 class HostOffset:
@@ -125,7 +48,7 @@ class HostOffset:
         self._last_device_us = device_us
 
 
-class _LiveGyro(SourceWrapper):
+class LiveGyro(SourceWrapper):
     """The gyro's clock and the camera's are each tied to the host's, and so to each other.
 
     A thread reads the gyro, and opens it again if it goes away; the events go on meanwhile. While the
@@ -162,7 +85,7 @@ class _LiveGyro(SourceWrapper):
                 gyro.observe(gyro_us, arrival_us)
                 t_us = gyro_us + round((gyro.offset_us or 0) - camera.offset_us)
                 # A better estimate may move time back a little, and a new camera clock a long way.
-                if not sent_until_us - _LEAD_US < t_us <= sent_until_us:
+                if not sent_until_us - CLOCK_RESTART_US < t_us <= sent_until_us:
                     sent_until_us = t_us
                     times_us.append(t_us)
                     readings.append(reading)
@@ -218,7 +141,7 @@ class _LiveGyro(SourceWrapper):
                 for sample in lines.feed(line):
                     implausible = 0 if is_plausible(sample) else implausible + 1
                     if implausible > _MAX_IMPLAUSIBLE_IN_A_ROW:
-                        raise _implausible(self._path)
+                        raise implausible_error(self._path)
                     if not implausible:
                         self._waiting.append((arrival_us, sample))
 
