@@ -56,7 +56,7 @@ async def _serve(hub: Hub, server: Server, settings: ServerSettings, listener: s
             raise EvliveError(next(iter(cameras)).error)
         await asyncio.sleep(0.01)
     if not server.should_exit:
-        hub.outputs += configured_outputs(settings, hub)
+        hub.outputs += configured_outputs(settings, hub.statuses())
         await server.serve([listener])
 
 

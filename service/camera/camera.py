@@ -6,8 +6,7 @@ import math
 import threading
 import time
 from collections.abc import Mapping
-from concurrent import futures
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from functools import partial
 from typing import Any, NamedTuple, Protocol
 
@@ -22,7 +21,7 @@ from ..settings import CameraSettings
 from .clock import DueWindow, LiveClock, ReplayClock, WindowClock
 from .errands import Errands
 from .ledger import Ledger
-from .reader import Closed, Opened, Reader, Stopped
+from .reader import Closed, Opened, SourceReader, Stopped
 from .ring import Arrival
 from .shedding import Shedder, Work
 
@@ -61,7 +60,7 @@ class Camera:
         self.is_viable = False
         """Its source and models have opened, or it is a camera that is being waited for."""
         self._listener = listener
-        self._reader = Reader(camera_id, settings)
+        self._reader = SourceReader(camera_id, settings)
         self.live = self._reader.live
         self._shedder = Shedder()
         self._slow_jobs = ThreadPoolExecutor(1, f"models {camera_id}")
@@ -93,7 +92,7 @@ class Camera:
         reader_ended = self._reader.join(max(0.0, deadline_s - time.monotonic()))
         self._thread.join(max(0.0, deadline_s - time.monotonic()))
         last_job = self._slow_jobs.submit(lambda: None)
-        models_ended = bool(futures.wait([last_job], max(0.0, deadline_s - time.monotonic())).done)
+        models_ended = bool(wait([last_job], max(0.0, deadline_s - time.monotonic())).done)
         return reader_ended and models_ended and not self._thread.is_alive()
 
     def status(self) -> CameraStatus:
@@ -176,9 +175,9 @@ class Camera:
         assert self._pipeline is not None
         work = self._shedder.plan(due, now_s, partial(self._next_due, now_s))
         # A replay that is on time waits for its slow jobs, so that it gives the results of `process`.
-        wait = not (self.live or work.shed)
+        on_time_replay = not (self.live or work.shed)
         hand_over = partial(self._hand_over, self._pipeline, work, time.monotonic())
-        self._pipeline.step(work.due.window, shed=work.shed, wait=wait, on_result=hand_over)
+        self._pipeline.step(work.due.window, shed=work.shed, wait=on_time_replay, on_result=hand_over)
         if now_s - self._described_s >= _DESCRIBE_EVERY_S:
             self._describe_pipeline()
 

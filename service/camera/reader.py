@@ -43,7 +43,7 @@ class Stopped:
 Notice: TypeAlias = Opened | Closed | Stopped
 
 
-class Reader:
+class SourceReader:
     def __init__(self, camera_id: str, settings: CameraSettings) -> None:
         self.name = settings.source
         self.live = is_camera(self.name)
