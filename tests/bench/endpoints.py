@@ -17,7 +17,7 @@ from tests.bench.endless import make_endless
 from tests.bench.timing import Row
 from tests.drivers.cameras.rig import free_port
 from tests.service.broker import MOSQUITTO, broker
-from tests.service.harness import wait_until
+from tests.waiting import wait_until
 
 DASHBOARD = "max_hz=30&imu=1&surface_hz=25&surface_format=jpeg"
 PLAIN_ROUTES = ("/", "/healthz", "/readyz", "/openapi.json", "/cameras/cam0/result", "/cameras/cam0/settings")

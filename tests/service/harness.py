@@ -17,9 +17,8 @@ import psutil
 from websockets.sync.client import connect
 
 from evlive.drivers.recorder import Recorder
+from tests.waiting import PATIENCE_S, wait_until
 
-PATIENCE_S = 180
-"""Long enough to compile every kernel on a busy machine."""
 EVLIVE = (sys.executable, "-m", "evlive.service.cli")
 NO_MODELS = {"EVLIVE_FACES__ENABLED": "false", "EVLIVE_ACTION__ENABLED": "false"}
 STAND_IN = ("--set", f"openeb_python={sys.executable}", "--rate", 100)
@@ -43,14 +42,6 @@ def run_evlive(*arguments, models=False, **variables):
 def patched(code):
     """A launcher for the daemon that first runs `code`."""
     return (sys.executable, "-c", f"{code}\nfrom evlive.service.cli import main\nmain()")
-
-
-def wait_until(condition):
-    deadline_s = time.monotonic() + PATIENCE_S
-    while not (outcome := condition()):
-        assert time.monotonic() < deadline_s, "the condition never came true"
-        time.sleep(0.02)
-    return outcome
 
 
 def peak_memory_mb(process):

@@ -10,7 +10,8 @@ from pydantic import TypeAdapter
 from websockets.exceptions import ConnectionClosedError, InvalidStatus
 
 from evlive.service.messages import ResultMessage, StreamMessage
-from tests.service.harness import messages, only, read_results, read_until, wait_until
+from tests.service.harness import messages, only, read_results, read_until
+from tests.waiting import wait_until
 
 
 @pytest.fixture

@@ -5,7 +5,8 @@ from contextlib import closing
 import pytest
 
 from tests.drivers.cameras.rig import DvServer, free_port, has_ended, needs_dv
-from tests.service.harness import STAND_IN, Daemon, is_state, read_results, read_until, run_evlive, wait_until
+from tests.service.harness import STAND_IN, Daemon, is_state, read_results, read_until, run_evlive
+from tests.waiting import wait_until
 
 
 def has_events(message):

@@ -16,15 +16,8 @@ import pytest
 from evlive.drivers import open_source
 from evlive.service import subscribe
 from evlive.service.client import SubscriptionError
-from tests.service.harness import (
-    EVLIVE,
-    Daemon,
-    environment,
-    read_results,
-    run_evlive,
-    save_recording,
-    wait_until,
-)
+from tests.service.harness import EVLIVE, Daemon, environment, read_results, run_evlive, save_recording
+from tests.waiting import wait_until
 
 
 def assert_refused(run, *words):

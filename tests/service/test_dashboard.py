@@ -3,7 +3,8 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.service.harness import PATIENCE_S, Daemon, wait_until
+from tests.service.harness import Daemon
+from tests.waiting import PATIENCE_S, wait_until
 
 expect.set_options(timeout=1000 * PATIENCE_S / 3)
 LIT_PIXELS = """() => {

@@ -13,7 +13,8 @@ from evlive.service.messages import ResultMessage
 from evlive.service.settings import CameraSettings, ServerSettings
 from evlive.service.validation import dotted_fields
 from tests.bench.__main__ import TOPICS
-from tests.service.harness import PATIENCE_S, Daemon, environment
+from tests.service.harness import Daemon, environment
+from tests.waiting import PATIENCE_S
 
 DOCS = Path(__file__).parents[2] / "docs"
 

@@ -21,8 +21,8 @@ from tests.service.harness import (
     read_until,
     record,
     save_recording,
-    wait_until,
 )
+from tests.waiting import wait_until
 
 HOUR_US = 3_600_000_000
 UNIX_US = 1_798_866_000_123_456
@@ -63,7 +63,7 @@ def still_scene(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def odd_files(tmp_path_factory):
-    """A camera for each file, named after it. Each plays for its first subscriber; unless paced, it sheds nothing."""
+    """A camera for each file, named after it. It waits for a subscriber; unless paced, it sheds nothing."""
     folder = tmp_path_factory.mktemp("odd")
     for name, times_us in ODD_TIMES.items():
         save_recording(folder / f"{name}.npz", times_us)

@@ -18,7 +18,8 @@ import pytest
 
 from evlive.service import subscribe
 from tests.drivers.cameras.rig import Rig, has_ended
-from tests.service.harness import STAND_IN, Daemon, patched, read_results, read_until, wait_until
+from tests.service.harness import STAND_IN, Daemon, patched, read_results, read_until
+from tests.waiting import wait_until
 
 OVERLOAD_S = float(os.environ.get("OVERLOAD_S", "3"))
 RECOVERY_S = 1.0 if "OVERLOAD_S" in os.environ else math.inf

@@ -18,7 +18,8 @@ from evlive.service.settings import MqttSettings
 from evlive.service.validation import validate
 from tests.drivers.cameras.rig import free_port
 from tests.service.broker import MOSQUITTO, broker, listening, on
-from tests.service.harness import Daemon, read_results, self_signed, wait_until
+from tests.service.harness import Daemon, read_results, self_signed
+from tests.waiting import wait_until
 
 ROOT = Path(__file__).parents[2]
 pytestmark = pytest.mark.skipif(not MOSQUITTO, reason="needs mosquitto")

@@ -11,7 +11,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-PATIENCE_S = 60
+from tests.waiting import PATIENCE_S
 
 
 def put_first_on_python_path(monkeypatch, folder):
@@ -71,14 +71,6 @@ class DvServer:
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as server:
         return server.getsockname()[1]
-
-
-def wait_until(condition):
-    deadline_s = time.monotonic() + PATIENCE_S
-    while not (outcome := condition()):
-        assert time.monotonic() < deadline_s, "the condition never came true"
-        time.sleep(0.01)
-    return outcome
 
 
 def has_ended(process):

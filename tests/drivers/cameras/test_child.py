@@ -12,14 +12,8 @@ import pytest
 
 from evlive.drivers import EVENT_DTYPE, IMU_DTYPE, SourceLostError, SourceSettings, open_source
 from evlive.drivers.cameras.readers import pipe, reader
-from tests.drivers.cameras.rig import (
-    event_count,
-    has_ended,
-    read_events,
-    read_to_the_end,
-    read_until,
-    wait_until,
-)
+from tests.drivers.cameras.rig import event_count, has_ended, read_events, read_to_the_end, read_until
+from tests.waiting import wait_until
 
 
 def open_camera(lost_after_s=20):
