@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
-from evlive.drivers.packets import Events, Image
+from evlive.drivers.packets import EVENT_DTYPE, Events, Image, make_events
 
 from ..motion import View
 from .decay import decay
@@ -73,6 +73,9 @@ class Surface:
         """`update` without the copy. Events outside the surface raise ValueError once the rest are in."""
         if not 0 <= dt_s < math.inf:
             raise ValueError(f"dt_s must be a duration in seconds, not {dt_s}")
+        if events.dtype != EVENT_DTYPE:  # the kernels index tables by our fields' whole ranges
+            x, y = (events[axis].astype(int).clip(-1, 0xFFFF) for axis in "xy")
+            events = make_events(0 * x, x, y, events["p"] > 0)
         kept = math.exp(-dt_s / _ACTIVITY_MEMORY_S)
         self._recent_events = self._recent_events * kept + len(events)
         self._recent_s = self._recent_s * kept + dt_s

@@ -112,6 +112,15 @@ def test_a_flood_on_one_pixel_is_scored_like_a_lesser_one(method, polarity):
     assert neighbour_after(1 << 16) < 0.99
 
 
+@pytest.mark.parametrize("method", METHODS)
+def test_another_librarys_events_are_taken_by_their_field_names(method):
+    surface = Surface(64, 48, method=method)
+    events = np.rec.fromarrays([[1, 2, -3, 4], [5, 5, 5, 65541], [-1, 1000, 1, 1]], names="x,y,p")
+    with pytest.raises(ValueError, match="2 events lie outside"):
+        surface.update(events, 1 / 30)
+    assert surface.planes[0, 5, :5].tolist() == [0, -1, 1, 0, 0]
+
+
 def test_a_returned_image_is_the_callers_own():
     surface = Surface(64, 48, method="histogram")
     first = surface.update(make_events([0], 1, 1, 1), 1 / 30)
