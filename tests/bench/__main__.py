@@ -9,14 +9,16 @@ import sys
 from importlib import import_module
 from pathlib import Path
 
-TOPICS = ("surfaces", "motion", "denoise", "decoding", "process", "daemon", "actions")
+TOPICS = ("surfaces", "motion", "denoise", "decoding", "process", "files", "daemon", "endpoints", "actions")
 PAGE = Path(__file__).parents[2] / "docs" / "performance.md"
 
 
 def table(rows):
     if rows[0].peer is None:
-        lines = ["| Load | Measured | Goal |", "|---|---|---|"]
-        return lines + [f"| {row.work} | {figure(row.ours)} {row.unit} | {row.target} |" for row in rows]
+        headings = ["Load", "Measured", *rows[0].details, "Goal"]
+        cells = [load_cells(row, rows[0].details) for row in rows]
+        lines = [f"| {' | '.join(line)} |" for line in (headings, *cells)]
+        return [lines[0], "|---" * len(headings) + "|", *lines[1:]]
     lines = [f"| Work | evlive | {rows[0].peer_name} | Faster by | Goal |", "|---|---|---|---|---|"]
     for row in rows:
         if row.peer is None:
@@ -26,6 +28,11 @@ def table(rows):
         figures = f"{figure(row.ours)} {row.unit} | {figure(row.peer)} | {ratio:.1f}x"
         lines.append(f"| {row.work} | {figures} | {row.target} |")
     return lines
+
+
+def load_cells(row, headings):
+    details = [figure(row.details[heading]) if row.details else "" for heading in headings]
+    return [row.work, f"{figure(row.ours)} {row.unit}", *details, row.target]
 
 
 def figure(value):

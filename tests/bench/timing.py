@@ -1,7 +1,7 @@
 """Times a piece of work beside its peer."""
 
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True)
@@ -14,6 +14,8 @@ class Row:
     peer_name: str = ""
     peer: float | None = None
     target: str = ""
+    details: dict[str, float] = field(default_factory=dict)
+    """Further columns of a load, by their headings."""
 
 
 def best_seconds(*contenders, rounds=5):
