@@ -16,7 +16,7 @@ def make_waves(count: int, length: int) -> Image:
     offsets = np.arange(-(-length // (2 * _GROUP)) * _GROUP) - (length - 1) / 2
     angles = 2 * np.pi / length * np.outer(np.arange(count), offsets)
     share = (1 - np.sign(offsets)) / 2  # a middle pixel is its own mirror image
-    return (np.concatenate([np.cos(angles), np.sin(angles)]) * share).astype(np.float32)
+    return np.asarray(np.concatenate([np.cos(angles), np.sin(angles)]) * share, np.float32)
 
 
 @kernel

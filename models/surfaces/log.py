@@ -48,7 +48,7 @@ class LogDecay(Method):
 def _survival(bordered: Counts, row_edges: Edges, column_edges: Edges, tau: float, falloff: float) -> Image:
     survival = patch_means(_sum_responses(bordered, row_edges, column_edges[-1]), row_edges, column_edges)
     for patch in range(survival.size):
-        rise = min(falloff * (survival.flat[patch] - tau), 80.0)
+        rise = min(falloff * (float(survival.flat[patch]) - tau), 80.0)
         survival.flat[patch] = (1 + math.exp(-falloff * tau)) / (1 + math.exp(rise))
     return survival
 
