@@ -24,9 +24,11 @@ _POSE_WEIGHT, _KIND_WEIGHT = 0.5, 0.4
 class _Pupil(nn.Module):
     """HSTS with two side tasks, which teach it faster: where the joints are, and the finer class."""
 
-    def __init__(self, model: Hsts, kinds: int) -> None:
+    def __init__(self, model: Hsts, kinds: int, label_shares: Floats) -> None:
         super().__init__()
         self.model = model
+        # Added in training alone, so that the network does not favour the classes that it meets most.
+        self._log_prior = torch.tensor(np.log(label_shares + 1e-3), dtype=torch.float32, device=DEVICE)
         self.kind_head = nn.Linear(model.widths[-1], kinds)
         self.pose_head = nn.Sequential(
             nn.LayerNorm(model.widths[1]), nn.Linear(model.widths[1], len(POSE_JOINTS))
@@ -34,7 +36,9 @@ class _Pupil(nn.Module):
 
     def forward(self, clips: Tensor, labels: Tensor, kinds: Tensor, joints: Tensor) -> Tensor:
         tokens, pooled = self.model.features(clips)
-        loss = functional.cross_entropy(self.model.head(pooled), labels, label_smoothing=0.03)
+        loss = functional.cross_entropy(
+            self.model.head(pooled) + self._log_prior, labels, label_smoothing=0.03
+        )
         loss = loss + _KIND_WEIGHT * functional.cross_entropy(self.kind_head(pooled), kinds)
         side = tokens.shape[2]
         places = (joints.nan_to_num(-1e3) + 0.5) * side / SIDE - 0.5
@@ -57,7 +61,10 @@ def train_classifier(
 ) -> None:
     """Each batch takes so many examples from each pool."""
     kinds = sorted({kind for pool, _ in pools for kind in pool["kind"].tolist()})
-    pupil = _Pupil(model, len(kinds)).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    shares = sum(count * (pool["label"][:, None] == contract.labels).mean(axis=0) for pool, count in pools)
+    pupil = _Pupil(model, len(kinds), np.asarray(shares / np.sum(shares))).to(
+        memory_format=torch.channels_last
+    )  # type: ignore[call-overload]
 
     def loss_of_step(step: int) -> Tensor:
         rng = np.random.default_rng(step)

@@ -2,7 +2,7 @@
 
 import shutil
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +16,7 @@ from ...actions.clips import Sampler
 from ...actions.recognizer import SHIPPED_ACTIONS, ActionContract
 from ...actions.sampling import greedy_keyframes, uniform_keyframes
 from ..export import read_weights
+from ..work_folder import claim
 from .cache import Cache
 from .classifier import export_classifier, span_accuracy, train_classifier
 from .examples import EXAMPLE_DTYPE, Examples, coverage, example, shot_examples, span
@@ -26,8 +27,8 @@ from .skeletons import LABELS
 from .sketches import SKETCH_SIZE, sketch
 from .studio import Studio
 
-_SPANS_PER_FILM, _SPANS_PER_SKETCH = 5, 3
-_FILMED_PER_BATCH, _STILL_PER_BATCH, _SKETCHED_PER_BATCH = 11, 2, 51
+_SPANS_PER_FILM, _SPANS_PER_SKETCH = 5, 2
+_FILMED_PER_BATCH, _STILL_PER_BATCH, _SKETCHED_PER_BATCH = 17, 2, 45
 _VALIDATION_PER_CLASS = 10
 
 
@@ -47,17 +48,22 @@ class Recipe:
 def train_actions(data: Path, out: Path, recipe: Recipe, shared: Path | None = None) -> float:
     """Write the models to `out`, and give the accuracy of single decisions on the validation people.
 
-    Footage and examples are kept in `shared`, or else in `out`, under names that say what made them.
+    Footage and examples are kept in `shared`, or else in `out`/work, under names that say what made them.
     """
-    shared = shared or out
+    claim(
+        out,
+        (data / "actions" / "skeletons", data / "faces", recipe.start),
+        replace(recipe, steps=0, start=None),
+    )
+    shared = shared or out / "work"
     cache = Cache(data, shared, recipe.stabilized)
-    films = cache.training_footage(recipe.films)
+    films, stills = cache.training_footage(recipe.films), cache.still_footage(recipe.films // 9 + 1)
     folder = shared / f"{'aimc' if recipe.stabilized else 'no-aimc'}-{recipe.films}-{recipe.foreground_steps}"
     folder.mkdir(parents=True, exist_ok=True)
     foreground_path = folder / SHIPPED_FOREGROUND.name if recipe.foreground_steps else SHIPPED_FOREGROUND
     torch.manual_seed(0)
     if recipe.foreground_steps and not foreground_path.exists():
-        train_foreground(films, recipe.foreground_steps, foreground_path)
+        train_foreground(films + stills, recipe.foreground_steps, foreground_path)
     foreground = Foreground(foreground_path)
 
     sampler: Sampler = greedy_keyframes if recipe.greedy_sampling else uniform_keyframes
@@ -69,7 +75,6 @@ def train_actions(data: Path, out: Path, recipe: Recipe, shared: Path | None = N
         _SPANS_PER_FILM * len(films),
         lambda: _filmed(films, foreground, sampler),
     )
-    stills = cache.still_footage(recipe.films // 5 + 1)
     held = _kept(
         folder / f"{stem}-still.npy",
         _SPANS_PER_FILM * len(stills),
@@ -88,7 +93,9 @@ def train_actions(data: Path, out: Path, recipe: Recipe, shared: Path | None = N
         read_weights(model, recipe.start)
     pools = [(filmed, _FILMED_PER_BATCH), (held, _STILL_PER_BATCH), (sketched, _SKETCHED_PER_BATCH)]
     lr = 4e-3 if recipe.design.size == "small" else 1e-3
-    train_classifier(model, contract, pools, recipe.steps, out / "action.pt", lr=lr, validation=validation)
+    train_classifier(
+        model, contract, pools, recipe.steps, out / "work" / "action.pt", lr=lr, validation=validation
+    )
     accuracy = span_accuracy(model, contract, validation)
     if recipe.design == Design(recipe.design.size) and recipe.stabilized and recipe.greedy_sampling:
         export_classifier(model, contract, out / SHIPPED_ACTIONS.name)

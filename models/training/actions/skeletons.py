@@ -1,6 +1,5 @@
 """Reads recorded human movement, and puts every take in one form: smooth, upright and facing the camera."""
 
-import csv
 import itertools
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,10 +7,11 @@ from pathlib import Path
 import numpy as np
 from scipy.ndimage import gaussian_filter1d, median_filter
 
-from evlive.drivers.errors import ModelError
 from evlive.drivers.packets import Floats
 from evlive.drivers.simulator.body import ARMS, HEAD, HIPS, LEGS, NECK
 from evlive.drivers.simulator.body_moves import pose, skeleton, turned
+
+from ..tables import read_table
 
 LABELS = (
     *("idle", "other", "walk", "run", "jump", "jumping_jack", "wave", "clap"),
@@ -19,6 +19,7 @@ LABELS = (
 )
 TAKE_HZ = 30
 
+_COLUMNS = ("set", "index", "subject", "source_label", "label", "bone_jitter", "t_pose_until_ms")
 _WORST_BONE_JITTER = 0.15
 _ARMS_FALL_S = 1.5
 _JITTER_M = 0.012
@@ -41,12 +42,7 @@ class Take:
 def load_takes(data: Path, split: str) -> list[Take]:
     """The labelled takes of the people in one split. Badly tracked ones are left out of training only."""
     folder = data / "actions" / "skeletons"
-    if not (folder / "index.csv").is_file():
-        raise ModelError(
-            f"{folder / 'index.csv'} is missing; docs/actions.md says what the data folder holds"
-        )
-    with (folder / "index.csv").open(newline="") as file:
-        rows = [row for row in csv.DictReader(file) if row["split"] == split and row["label"]]
+    rows = [row for row in read_table(folder / "index.csv", _COLUMNS, split) if row["label"]]
     sets = {name: dict(np.load(folder / f"{name}.npz")) for name in {row["set"] for row in rows}}
     takes = []
     for row in rows:

@@ -1,8 +1,6 @@
 """Sets a take in a scene: a body, a viewpoint and a background. Also scenes with no action in them."""
 
-import csv
 import math
-import zipfile
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -18,6 +16,7 @@ from evlive.drivers.simulator.body import HIPS, Body, Physique, random_physique
 from evlive.drivers.simulator.body_moves import turned
 from evlive.drivers.simulator.portrait import draw_portrait, random_features
 
+from ..tables import read_picture, read_table
 from .skeletons import TAKE_HZ, Take, joints_at
 from .variations import travels
 
@@ -64,21 +63,15 @@ class Photos:
 
     def __init__(self, data: Path, split: str, subject: str) -> None:
         archive, table, sources = _PHOTOS[subject]
-        try:
-            self._archive = zipfile.ZipFile(data / "faces" / archive)
-            with (data / "faces" / table).open(newline="") as file:
-                rows = list(csv.DictReader(file))
-        except OSError as error:
-            raise ModelError(
-                f"{error.filename} is missing; docs/actions.md lists the training data"
-            ) from None
-        self._names = sorted(
-            {row["file"] for row in rows if row["split"] == split and row["source"] in sources}
-        )
+        self._archive = data / "faces" / archive
+        rows = read_table(data / "faces" / table, ("file", "source"), split)
+        self._names = sorted({row["file"] for row in rows if row["source"] in sources})
+        if not self._names:
+            raise ModelError(f"{data / 'faces' / table} has no {split} row of {' or '.join(sorted(sources))}")
 
     def pick(self, rng: np.random.Generator, width: int, height: int) -> Image:
-        encoded = np.frombuffer(self._archive.read(self._names[rng.integers(len(self._names))]), np.uint8)
-        photo = np.asarray(cv2.imdecode(encoded, cv2.IMREAD_GRAYSCALE))[:, :: rng.choice([-1, 1])]
+        name = self._names[rng.integers(len(self._names))]
+        photo = read_picture(self._archive, name)[:, :: rng.choice([-1, 1])]
         return (cv2.resize(photo, (width, height), interpolation=cv2.INTER_AREA) / 255).astype(np.float32)
 
 

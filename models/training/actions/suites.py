@@ -1,6 +1,5 @@
 """The measurements of the shipped vocabulary. Each yields rows of figures."""
 
-import csv
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -15,6 +14,7 @@ from evlive.drivers.simulator import SHAKE_TIERS_DEG_S
 
 from ...actions.labelling import IDLE, OTHER
 from ...settings import PipelineSettings
+from ..tables import read_table
 from .filming import DAVIS_346, Conditions, exam_camera, exam_tier, film
 from .scoring import Outcome, accuracy, confusion, false_alarms, promptness, watch
 from .staging import Look, backdrop, empty
@@ -75,8 +75,10 @@ def videos(data: Path, settings: PipelineSettings) -> Rows:
     """Sources that no training has seen, through the video source."""
     for name in ("weizmann", "kth_samples", "gmdcsa24"):
         folder = data / "actions" / name
-        with (folder / "index.csv").open(newline="") as file, tempfile.TemporaryDirectory() as scratch:
-            rows = [row for row in csv.DictReader(file) if row.get("label", True)]
+        rows = [
+            row for row in read_table(folder / "index.csv", ("clip", "subject")) if row.get("label", True)
+        ]
+        with tempfile.TemporaryDirectory() as scratch:
             if name == "weizmann":
                 folder = _silhouette_videos(folder / "masks.npz", Path(scratch))
             outcomes = [

@@ -73,7 +73,7 @@ def set_stage(corpus: Corpus, conditions: Conditions, seed: int) -> Stage:
         # Someone who fills the frame has no room to move far.
         choreography = Choreography(rng, duration_s, reach=min(1.0, 0.25 * conditions.height / size_px))
         if rng.random() < conditions.traveller_share:
-            velocity = np.array([rng.choice([-1, 1]) * rng.uniform(1.5, 6), rng.normal(0, 0.7)])
+            velocity = np.array([rng.choice([-1, 1]) * log_uniform(rng, 1.5, 16), rng.normal(0, 0.7)])
             choreography.travel(rng.uniform(0.2, 0.7) * duration_s, velocity, arriving=rng.random() < 0.4)
         stage.actors.append(
             Actor(puppet, choreography, stage.free_place(size_px, rng), size_px, bool(is_face))

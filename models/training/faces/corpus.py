@@ -1,15 +1,11 @@
 """The photos, videos and backgrounds that events are simulated from."""
 
-import csv
 import tempfile
-import zipfile
 from collections import defaultdict
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 from typing import Literal, TypeAlias
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -18,12 +14,15 @@ from evlive.drivers.packets import Floats, Image
 from evlive.drivers.simulator.video import Video
 
 from ...faces.geometry import Box, face_points
+from ..tables import read_member, read_picture, read_table
 
 Split: TypeAlias = Literal["train", "val", "test"]
 
 _POINT_COLUMNS = [
     f"{name}_{axis}" for name in ("eye_l", "eye_r", "nose", "mouth_l", "mouth_r") for axis in "xy"
 ]
+_FACE_COLUMNS = ("file", "x", "y", "w", "h", *_POINT_COLUMNS)
+_PHOTO_COLUMNS = ("source", "labelled_by", "truncated", "pose")
 _PROFILE_POSES = ("1", "5")
 
 
@@ -47,50 +46,50 @@ class Corpus:
 
     def __init__(self, folder: Path, split: Split) -> None:
         self._folder = folder
-        faces = self._read("labels.csv", split)
+        faces = read_table(folder / "labels.csv", (*_FACE_COLUMNS, *_PHOTO_COLUMNS), split)
         self._photos = [row for row in faces if row["labelled_by"] == "publisher" and row["truncated"] == "0"]
         self._other_faces = defaultdict(list)
         for row in faces:
             if row["labelled_by"] != "publisher":
                 self._other_faces[row["file"]].append(_box(row))
-        self._profiles = [row for row in self._photos if row["pose"] in _PROFILE_POSES]
-        self._backgrounds = self._read("backgrounds.csv", split)
-        self._hands = [row for row in self._backgrounds if row["source"] == "sign_digits"]
-        self.video_names = [row["file"] for row in self._read("videos.csv", split)]
+        self._backgrounds = read_table(folder / "backgrounds.csv", ("file", "source"), split)
+        if not self._photos or not self._backgrounds:
+            raise ModelError(f"{folder} needs a publisher's photo and a background in the {split} split")
+        # Profiles, hands and videos are welcome, but one can do without.
+        self._profiles = [row for row in self._photos if row["pose"] in _PROFILE_POSES] or self._photos
+        self._hands = [
+            row for row in self._backgrounds if row["source"] == "sign_digits"
+        ] or self._backgrounds
+        videos = (
+            read_table(folder / "videos.csv", ("file",), split) if (folder / "videos.zip").exists() else []
+        )
+        self.video_names = [row["file"] for row in videos]
         self._videos: dict[str, FaceVideo] = {}
-        self._archive = cache(lambda name: zipfile.ZipFile(folder / name))
 
     def photo(self, rng: np.random.Generator, *, profile: bool = False) -> Photo:
         rows = self._profiles if profile else self._photos
         row = rows[rng.integers(len(rows))]
-        image = self._decode(f"photos_{row['source']}.zip", row["file"])
+        image = read_picture(self._folder / f"photos_{row['source']}.zip", row["file"]) / np.float32(255)
         return Photo(image, _points(row), self._other_faces[row["file"]])
 
     def background(self, rng: np.random.Generator, *, hand: bool = False) -> Image:
         rows = self._hands if hand else self._backgrounds
-        return self._decode("backgrounds.zip", rows[rng.integers(len(rows))]["file"])
+        name = rows[rng.integers(len(rows))]["file"]
+        return read_picture(self._folder / "backgrounds.zip", name) / np.float32(255)
 
     def video(self, name: str) -> FaceVideo:
         if name not in self._videos:
             with tempfile.TemporaryDirectory() as scratch:
-                video = Video(Path(self._archive("videos.zip").extract(name, scratch)))
+                path = Path(scratch, Path(name).name)
+                path.write_bytes(read_member(self._folder / "videos.zip", name))
+                video = Video(path)
                 frames = np.stack([np.rint(255 * frame).astype(np.uint8) for frame in video])
             points: list[list[Floats]] = [[] for _ in frames]
-            for row in self._read("video_labels.csv"):
+            for row in read_table(self._folder / "video_labels.csv", (*_FACE_COLUMNS, "frame")):
                 if row["file"] == name:
                     points[int(row["frame"])].append(_points(row) * video.scale)
             self._videos[name] = FaceVideo(frames, video.frame_hz, points)
         return self._videos[name]
-
-    def _read(self, name: str, split: Split | None = None) -> list[dict[str, str]]:
-        if not (path := self._folder / name).is_file():
-            raise ModelError(f"{path} is missing; docs/models.md describes the folder that --data must name")
-        with path.open(encoding="utf-8-sig", newline="") as file:
-            return [row for row in csv.DictReader(file) if split is None or row["split"] == split]
-
-    def _decode(self, archive: str, member: str) -> Image:
-        encoded = np.frombuffer(self._archive(archive).read(member), np.uint8)
-        return np.asarray(cv2.imdecode(encoded, cv2.IMREAD_GRAYSCALE), np.float32) / np.float32(255)
 
 
 def _box(row: dict[str, str]) -> Box:

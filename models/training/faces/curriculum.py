@@ -27,12 +27,13 @@ _CROWD = Conditions(
     noise_hz=(0.02, 2.0),
     profile_share=0.12,
     drawn_share=0.02,
-    traveller_share=0.15,
+    traveller_share=0.2,
     side_lit_share=0.35,
     small_props=3,
 )
 _CLOSE_UP = replace(_CROWD, width=360, height=360, face_count_odds=(0, 1), face_px=(150, 340))
-_SHAKE_SHARE = 0.35
+_LOOKALIKES = replace(_CROWD, face_count_odds=(0.8, 0.2), face_px=(50, 240), step_hz=60, small_props=5)
+_SHAKE_SHARE = 0.2
 _STABILIZED_SHARE = 0.9
 _METHOD_ODDS: dict[MethodName, float] = {
     "log": 0.76,
@@ -46,17 +47,19 @@ _METHOD_ODDS: dict[MethodName, float] = {
 def simulate(corpus: Corpus, seed: int, method: MethodName | None = None) -> Iterator[Snapshot]:
     """One clip's snapshots. Given a `method`, they all show that surface."""
     rng = np.random.default_rng([seed, 2])
-    conditions = _CLOSE_UP if rng.random() < 0.1 else _CROWD
+    conditions = (_CROWD, _CLOSE_UP, _LOOKALIKES)[rng.choice(3, p=[0.65, 0.1, 0.25])]
     if rng.random() < 0.08:  # long enough for old trails to litter the surface
         conditions = replace(conditions, duration_s=1.8, traveller_share=0.4)
     if rng.random() < _SHAKE_SHARE:
         tier = str(rng.choice(list(SHAKE_TIERS_DEG_S)))
         conditions = replace(conditions, shake_tier=tier, step_hz=180 if tier == "high" else 120)
-    if rng.random() < 0.1:
-        conditions = replace(conditions, low_light=True, threshold=(0.07, 0.25))
-    if rng.random() < 0.04:
-        conditions = replace(conditions, flicker_depth=rng.uniform(0.03, 0.25), step_hz=240)
-    if rng.random() < 0.07:
+    if rng.random() < 0.2:
+        conditions = replace(conditions, low_light=True, threshold=(0.07, 0.35))
+    if rng.random() < 0.14:
+        conditions = replace(
+            conditions, flicker_depth=rng.uniform(0.05, 0.3), step_hz=240, threshold=(0.1, 0.45)
+        )
+    if rng.random() < 0.07 and corpus.video_names:
         clip = video_clip(corpus, str(rng.choice(corpus.video_names)), seed, conditions)
     else:
         clip = photo_clip(corpus, conditions, seed)

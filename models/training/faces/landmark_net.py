@@ -43,7 +43,7 @@ class LandmarkNet(nn.Module):
         per_face = landmark_weight * (30 * error[:, :LANDMARKS] + 8 * vote_loss + 0.1 * cell_loss).mean(1)
         per_face += 8 * error[:, LANDMARKS:].mean(1)
         loss = (is_face * per_face).sum() / is_face.sum().clamp(min=1)
-        loss += 2.5 * functional.binary_cross_entropy_with_logits(face_logit, is_face)
+        loss += 4 * functional.binary_cross_entropy_with_logits(face_logit, is_face)
         return loss, predicted.detach(), face_logit.detach().sigmoid()
 
     def _predict(self, crops: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:

@@ -1,18 +1,16 @@
 """`evlive train face`, from a data folder to two ONNX files."""
 
 import logging
-import zlib
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import torch
 
-from evlive.drivers.errors import ModelError
-
 from ...faces.detector import Detector
 from ...surfaces.settings import MethodName
 from ..export import read_weights
+from ..work_folder import claim
 from .corpus import Corpus, is_corpus
 from .detector_net import small_detector_net
 from .landmark_net import small_landmark_net
@@ -48,7 +46,7 @@ def train_faces(data: Path, out: Path, recipe: Recipe) -> None:
         read_weights(detector, recipe.start / DETECTOR_FILE)
         read_weights(landmarks, recipe.start / LANDMARKS_FILE)
     work = out / "work"
-    _claim(work, data, recipe)
+    claim(out, (data, recipe.start), (recipe.paper_size, recipe.method))
     training, validation = _snapshots(data, work, recipe)
     train_detector(detector, training, validation, recipe.detector_steps, work, out / DETECTOR_FILE)
     if not any(snapshot.labels["landmark_weight"].any() for snapshot in training):
@@ -63,29 +61,6 @@ def train_faces(data: Path, out: Path, recipe: Recipe) -> None:
             Detector(out / DETECTOR_FILE),
             out / LANDMARKS_FILE,
         )
-
-
-def _claim(work: Path, data: Path, recipe: Recipe) -> None:
-    """Checkpoints of other data would be resumed, and their model passed off as the new one."""
-    inputs = [
-        path for folder in (data, recipe.start) if folder for path in folder.rglob("*") if path.is_file()
-    ]
-    own = work.parent.resolve()
-    files = sorted(
-        (path.name, zlib.crc32(_head(path))) for path in inputs if own not in path.resolve().parents
-    )
-    fingerprint = f"{zlib.crc32(repr((files, recipe.paper_size, recipe.method)).encode()):08x}"
-    marker = work / "fingerprint"
-    if marker.exists() and marker.read_text() != fingerprint and any(work.glob("*.pt")):
-        raise ModelError(f"{work.parent} holds a run on other data or options; choose a new --out")
-    work.mkdir(parents=True, exist_ok=True)
-    marker.write_text(fingerprint)
-
-
-def _head(path: Path) -> bytes:
-    """A file's size and its first megabyte, which is all of most label files."""
-    with path.open("rb") as file:
-        return str(path.stat().st_size).encode() + file.read(1 << 20)
 
 
 def _snapshots(data: Path, work: Path, recipe: Recipe) -> tuple[list[Snapshot], list[Snapshot]]:
