@@ -15,7 +15,7 @@ from ..slow_job import SlowJob
 from .detector import Detection, Detector
 from .landmarks import Landmarker
 from .settings import FaceSettings
-from .track import Track
+from .stirring import Stirring
 from .tracker import Tracker
 
 _DETECTOR_PERIOD_S = 0.1
@@ -63,5 +63,6 @@ class FaceStage:
         self._detector(planes, self._default_min_size_px)
 
     def warm_up_landmarks(self, planes: Image) -> None:
-        self._landmarker(planes, [(0.0, 0.0, 32.0, 32.0)])
-        Track(np.zeros((9, 2)), 0.0, 0).watch(make_events(), 1.0)
+        box = (0.0, 0.0, 32.0, 32.0)
+        self._landmarker(planes, [box])
+        Stirring(planes[1], box).watch(make_events(), box, 1.0, 0.0)

@@ -4,17 +4,19 @@ import math
 
 import numpy as np
 
-from evlive.drivers.compiled import kernel
-from evlive.drivers.packets import Events, Floats
+from evlive.drivers.packets import Floats, Image
 from evlive.drivers.windows import Window
 
 from ..motion import Remap
 from ..results import Face
 from .geometry import LANDMARKS, box_of
 from .pose import head_pose
+from .stirring import Stirring
 
 _SCORE_MEMORY_S = 0.1
-_ACTIVITY_MEMORY_S = 0.15
+_LOOKALIKE_LOG_ODDS = 2.5
+_ENOUGH_EVIDENCE_S = 0.7  # a tenth of a second of a plain face, or half a second of a score of 0.98
+_CLEAR_SHIFT = 0.05
 _STILL_CUTOFF_HZ = 1.0
 _CUTOFF_HZ_PER_SQUARED_SHIFT = 4e4  # 4 Hz at a shift of 1% of the face, and 100 Hz at 5%
 
@@ -22,16 +24,19 @@ _CUTOFF_HZ_PER_SQUARED_SHIFT = 4e4  # 4 Hz at a shift of 1% of the face, and 100
 class Track:
     """Positions are on the virtual camera's canvas."""
 
-    def __init__(self, points: Floats, score: float, t_us: int) -> None:
+    def __init__(self, points: Floats, score: float, t_us: int, planes: Image) -> None:
         self.id: int | None = None
         """Given once the face is beyond doubt."""
         self.score = score
         self.born_us = self.measured_us = t_us
         self.doubt_s = 0.0
         """For how long things have moved in the box without showing a face."""
-        self.activity_hz = 0.0
-        self.events_seen = 0
+        self.evidence_s = 0.0
+        """The log-odds of a face beyond those of a good lookalike, summed over time."""
+        self.established = False
+        """Whether there has ever been enough evidence to bear with the face when it does not show."""
         self._place(points)
+        self.stirring = Stirring(planes[1], self.box)
 
     @property
     def size_px(self) -> float:
@@ -39,9 +44,11 @@ class Track:
 
     def measure(self, points: Floats, score: float, window: Window, smoothing: bool) -> None:
         """Smoothing is a low-pass filter whose cut-off rises with the shift, so it does not trail."""
+        change = points - self.points
+        squared_shift = float(np.vdot(change, change)) / (len(change) * self.size_px**2)
+        if squared_shift > _CLEAR_SHIFT**2:
+            self.stirring.explain_burst()
         if smoothing:
-            change = points - self.points
-            squared_shift = float(np.vdot(change, change)) / (len(change) * self.size_px**2)
             cutoff_hz = _STILL_CUTOFF_HZ + _CUTOFF_HZ_PER_SQUARED_SHIFT * squared_shift
             points = points - math.exp(-2 * math.pi * cutoff_hz * window.duration_s) * change
         self._place(points)
@@ -58,13 +65,6 @@ class Track:
         """Nothing moved in the box, so the face is where it was."""
         self.doubt_s = max(0.0, self.doubt_s - dt_s / 4)
 
-    def watch(self, events: Events, dt_s: float) -> None:
-        """Update the events per pixel and second in the box."""
-        count = _count_inside(events, *self.box)
-        self.events_seen += count
-        rate_hz = count / (self.box[2] * self.box[3] * dt_s)
-        self.activity_hz += (rate_hz - self.activity_hz) * -math.expm1(-dt_s / _ACTIVITY_MEMORY_S)
-
     def move(self, remap: Remap) -> None:
         self._place(remap.points(self.points))
 
@@ -79,17 +79,11 @@ class Track:
 
     def _weigh(self, score: float, dt_s: float) -> None:
         self.score += (score - self.score) * -math.expm1(-dt_s / _SCORE_MEMORY_S)
+        log_odds = math.log((score + 1e-4) / (1 - score + 1e-4))
+        self.evidence_s = max(0.0, self.evidence_s + (log_odds - _LOOKALIKE_LOG_ODDS) * dt_s)
+        self.established |= self.id is not None and self.evidence_s >= _ENOUGH_EVIDENCE_S
 
     def _place(self, points: Floats) -> None:
         self.points = points
         left, top, width, height = box_of(points)
         self.box = (left, top, max(width, 1.0), max(height, 1.0))
-
-
-@kernel
-def _count_inside(events: Events, left: float, top: float, width: float, height: float) -> int:
-    x0, y0, x1, y1 = int(left), int(top), int(left + width), int(top + height)
-    count = 0
-    for i in range(len(events)):
-        count += (x0 <= events[i].x) & (events[i].x < x1) & (y0 <= events[i].y) & (events[i].y < y1)
-    return count

@@ -20,9 +20,6 @@ _PROBATION_US = 30_000
 _MAX_PROBATION_US = 300_000
 _MIN_EVENTS_SEEN = 10
 _MAX_DOUBT_S = 0.25
-_QUIET_HZ = 0.25
-"""Fewer events per pixel and second than this, on top of noise, mean that a face holds still."""
-_ESTABLISHED_US = 200_000
 _MAX_HOLD_US = 300_000_000
 _MAX_UNWATCHED_US = 500_000
 _REMEMBER_US = 2_000_000
@@ -62,8 +59,8 @@ class Tracker:
         """Measure every track. `noise_hz` is the noise that is left in the view's events."""
         measured = self._landmarker(planes, [track.box for track in self._tracks])
         for track, (points, score) in zip(self._tracks, measured, strict=True):
-            track.watch(view.events, window.duration_s)
-            resting = self._is_established(track) and track.activity_hz <= _QUIET_HZ + 1.5 * noise_hz
+            track.stirring.watch(view.events, track.box, window.duration_s, noise_hz)
+            resting = track.established and track.stirring.is_quiet
             # What is left of a fading face would lead its track astray.
             if score >= (_CERTAIN_SCORE if resting else _SEEN_SCORE):
                 track.measure(points, score, window, self.settings.smoothing)
@@ -76,13 +73,14 @@ class Tracker:
         self._review(window.end_us, (0, 0, planes.shape[2], planes.shape[1]))
 
     def faces(self, to_sensor: Remap, now_us: int) -> tuple[Face, ...]:
-        """The confirmed faces, unless nobody has looked at them for a while."""
+        """The confirmed faces, unless nobody has looked at them for a while. New ones must show clearly."""
         if now_us - self._updated_us > _MAX_UNWATCHED_US:
             return ()
-        return tuple(track.as_face(track.id, to_sensor) for track in self._tracks if track.id is not None)
-
-    def _is_established(self, track: Track) -> bool:
-        return track.id is not None and track.measured_us - track.born_us >= _ESTABLISHED_US
+        return tuple(
+            track.as_face(track.id, to_sensor)
+            for track in self._tracks
+            if track.id is not None and (track.established or track.score >= self.settings.min_score)
+        )
 
     def _try_detections(self, window: Window, planes: Image) -> None:
         seen = [
@@ -100,7 +98,7 @@ class Tracker:
         boxes = [box_of(points) for points, score in first_look if score >= _SEEN_SCORE / 2]
         for points, score in self._landmarker(planes, boxes):
             if score >= _SEEN_SCORE:
-                self._tracks.append(Track(points, score, window.end_us))
+                self._tracks.append(Track(points, score, window.end_us, planes))
 
     def _review(self, now_us: int, canvas: Box) -> None:
         self._lost = [track for track in self._lost if now_us - track.measured_us < _REMEMBER_US]
@@ -115,7 +113,7 @@ class Tracker:
             if rival is None and self._is_alive(track, now_us, canvas):
                 kept.append(track)
             elif rival and rival.id is None and track.id is not None:
-                rival.id, rival.born_us = track.id, track.born_us
+                rival.id, rival.born_us, rival.established = track.id, track.born_us, track.established
             elif track.id is not None and share_inside(track.box, canvas) > _SHARE_OF_A_FACE_THAT_STAYS:
                 self._lost.append(track)
         for track in kept:
@@ -128,11 +126,13 @@ class Tracker:
         return (
             now_us - track.born_us >= _PROBATION_US
             and track.score >= self.settings.min_score
-            and track.events_seen >= _MIN_EVENTS_SEEN
+            and track.stirring.events_seen >= _MIN_EVENTS_SEEN
         )
 
     def _is_alive(self, track: Track, now_us: int, canvas: Box) -> bool:
         if share_inside(track.box, canvas) < _MIN_SHARE_IN_VIEW or track.size_px < _MIN_SIZE_PX:
+            return False
+        if track.stirring.is_deserted:
             return False
         if track.id is None:
             in_time = now_us - track.born_us < _MAX_PROBATION_US

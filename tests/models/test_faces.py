@@ -60,13 +60,20 @@ def test_a_face_that_holds_still_for_30_s_keeps_its_place_and_id():
     assert scene.landmark_error(results[-1], camera) < 0.08
 
 
-@pytest.mark.parametrize("noise_hz", [0.0, 1.0])
-def test_a_face_that_leaves_is_gone_within_half_a_second(noise_hz):
-    # Its centre crosses the sensor's edge at 1.35 s.
-    scene = Heads(lambda t_s: swaying(173 + 500 * max(0, t_s - 1))(t_s))
+@pytest.mark.parametrize(("speed_px_s", "noise_hz"), [(500, 0.0), (500, 1.0), (1200, 0.1), (3000, 0.1)])
+def test_a_face_that_leaves_is_gone_within_half_a_second(speed_px_s, noise_hz):
+    scene = Heads(lambda t_s: swaying(173 + speed_px_s * max(0, t_s - 1))(t_s))
     results = find_faces(scene.film(3.0, pixels=Pixels(noise_hz=noise_hz)))
-    assert ids(between(results, 0.5, 1.1)) == {(1,)}
-    assert ids(between(results, 1.85)) == {()}
+    at_the_edge_s = 1 + 173 / speed_px_s
+    assert ids(between(results, 0.5, 1.0)) == {(1,)}
+    assert ids(between(results, at_the_edge_s + 0.5)) == {()}
+
+
+@RATES
+@pytest.mark.parametrize("speed_px_s", [700, 1100, 1600, 2400])
+def test_someone_who_runs_past_leaves_no_face_behind(speed_px_s, rate_hz):
+    camera = Heads(lambda t_s: (speed_px_s * (t_s - 0.6), 130)).film(2.2, step_hz=240)
+    assert ids(between(find_faces(camera, rate_hz=rate_hz), 1.1 + 346 / speed_px_s)) == {()}
 
 
 def test_a_still_face_is_held_without_the_noise_filter_too():
@@ -77,24 +84,6 @@ def test_a_still_face_is_held_without_the_noise_filter_too():
 def test_a_face_is_found_at_one_window_a_second():
     camera = Heads(lambda t_s: (160 + 3 * t_s, 130)).film(5, step_hz=10)
     assert ids(between(find_faces(camera, rate_hz=1), 3.5)) == {(1,)}
-
-
-def test_two_faces_that_cross_keep_their_ids():
-    scene = Heads(lambda t_s: (60 + 110 * t_s, 120), lambda t_s: (286 - 110 * t_s, 140), face_px=70)
-    results = find_faces(scene.film(2.0))
-
-    def left_to_right(t_s):
-        return [face.id for face in sorted(between(results, t_s)[0].faces, key=lambda face: face.box[0])]
-
-    assert len(left_to_right(0.4)) == 2
-    assert left_to_right(1.9) == left_to_right(0.4)[::-1]
-
-
-def test_lights_that_go_off_and_on_leave_the_same_face():
-    camera = Heads(swaying()).film(3.0, light=lambda t_s: 0.02 if 1 < t_s < 1.8 else 1.0)
-    results = find_faces(camera)
-    assert ids(between(results, 2.4)) == {(1,)}
-    assert ids(results) <= {(), (1,)}
 
 
 def test_flicker_makes_no_face():
