@@ -30,4 +30,6 @@ class Landmarker:
             crop_into(crops[index], planes, left, top, span_px / crop_px)
             frames[index] = left, top, span_px
         shares, scores = self._network(crops)
-        return list(zip(frames[:, :, :2] + frames[:, :, 2:] * shares, scores.tolist(), strict=True))
+        return list(
+            zip(frames[:, :, :2] + frames[:, :, 2:] * shares, scores.clip(0, 1).tolist(), strict=True)
+        )

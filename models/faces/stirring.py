@@ -22,6 +22,7 @@ class Stirring:
     def __init__(self, counts: Image, box: Box) -> None:
         left, top, width, height = (max(0, round(value)) for value in box)
         self._least_hz = _RENEWAL_PER_S * float(counts[top : top + height, left : left + width].sum())
+        self._canvas_px = counts.size
         self.events_seen = 0.0
         """Beyond what an imprint would get."""
         self.is_quiet = True
@@ -33,7 +34,10 @@ class Stirring:
         count, area_px = _count_inside(events, *box), box[2] * box[3]
         rate_hz = count / (area_px * dt_s)
         self._burst_age_s += dt_s
-        if count > _BURST_EVENTS_PER_PX * area_px and rate_hz > _BURST_RISE * self._activity_hz:
+        # A lamp that is switched fires the rest of the image as well.
+        elsewhere_hz = (len(events) - count) / (max(self._canvas_px - area_px, 1) * dt_s)
+        usual_hz = max(self._activity_hz, elsewhere_hz)
+        if count > _BURST_EVENTS_PER_PX * area_px and rate_hz > _BURST_RISE * usual_hz:
             self._burst_hz, self._burst_age_s = rate_hz, 0.0
         self.is_deserted = self._burst_age_s < _MEMORY_S and _BURST_FALL * rate_hz < self._burst_hz
         self.events_seen = max(0.0, self.events_seen + count - self._least_hz * dt_s)

@@ -14,7 +14,7 @@ from .pose import head_pose
 from .stirring import Stirring
 
 _SCORE_MEMORY_S = 0.1
-_LOOKALIKE_LOG_ODDS = 2.5
+_LOOKALIKE_LOG_ODDS = 0.3  # above those of `min_score`
 _ENOUGH_EVIDENCE_S = 0.7  # a tenth of a second of a plain face, or half a second of a score of 0.98
 _CLEAR_SHIFT = 0.05
 _STILL_CUTOFF_HZ = 1.0
@@ -24,7 +24,7 @@ _CUTOFF_HZ_PER_SQUARED_SHIFT = 4e4  # 4 Hz at a shift of 1% of the face, and 100
 class Track:
     """Positions are on the virtual camera's canvas."""
 
-    def __init__(self, points: Floats, score: float, t_us: int, planes: Image) -> None:
+    def __init__(self, points: Floats, score: float, t_us: int, planes: Image, min_score: float) -> None:
         self.id: int | None = None
         """Given once the face is beyond doubt."""
         self.score = score
@@ -33,6 +33,7 @@ class Track:
         """For how long things have moved in the box without showing a face."""
         self.evidence_s = 0.0
         """The log-odds of a face beyond those of a good lookalike, summed over time."""
+        self._lookalike_log_odds = _log_odds(min_score) + _LOOKALIKE_LOG_ODDS
         self.established = False
         """Whether there has ever been enough evidence to bear with the face when it does not show."""
         self._place(points)
@@ -79,11 +80,14 @@ class Track:
 
     def _weigh(self, score: float, dt_s: float) -> None:
         self.score += (score - self.score) * -math.expm1(-dt_s / _SCORE_MEMORY_S)
-        log_odds = math.log((score + 1e-4) / (1 - score + 1e-4))
-        self.evidence_s = max(0.0, self.evidence_s + (log_odds - _LOOKALIKE_LOG_ODDS) * dt_s)
+        self.evidence_s = max(0.0, self.evidence_s + (_log_odds(score) - self._lookalike_log_odds) * dt_s)
         self.established |= self.id is not None and self.evidence_s >= _ENOUGH_EVIDENCE_S
 
     def _place(self, points: Floats) -> None:
         self.points = points
         left, top, width, height = box_of(points)
         self.box = (left, top, max(width, 1.0), max(height, 1.0))
+
+
+def _log_odds(score: float) -> float:
+    return math.log((score + 1e-4) / (1 - score + 1e-4))

@@ -98,7 +98,7 @@ class Tracker:
         boxes = [box_of(points) for points, score in first_look if score >= _SEEN_SCORE / 2]
         for points, score in self._landmarker(planes, boxes):
             if score >= _SEEN_SCORE:
-                self._tracks.append(Track(points, score, window.end_us, planes))
+                self._tracks.append(Track(points, score, window.end_us, planes, self.settings.min_score))
 
     def _review(self, now_us: int, canvas: Box) -> None:
         self._lost = [track for track in self._lost if now_us - track.measured_us < _REMEMBER_US]

@@ -1,11 +1,13 @@
 import cv2
 import numpy as np
+import onnx
 import pytest
 
 from evlive.drivers import open_source
 from evlive.drivers.simulator import Pixels, Shake, flicker
 from evlive.models.faces.crops import crop_into
 from evlive.models.faces.pose import HEAD_MM, head_pose
+from evlive.models.network import SHIPPED_WEIGHTS
 from tests.models.face_scenes import Heads, between, find_faces, ids, swaying
 from tests.shared_data import recording
 
@@ -74,6 +76,28 @@ def test_a_face_that_leaves_is_gone_within_half_a_second(speed_px_s, noise_hz):
 def test_someone_who_runs_past_leaves_no_face_behind(speed_px_s, rate_hz):
     camera = Heads(lambda t_s: (speed_px_s * (t_s - 0.6), 130)).film(2.2, step_hz=240)
     assert ids(between(find_faces(camera, rate_hz=rate_hz), 1.1 + 346 / speed_px_s)) == {()}
+
+
+def stopping():
+    return Heads(lambda t_s: swaying()(min(t_s, 1.5)))
+
+
+@pytest.mark.parametrize("gain", [0.6, 2.0])
+def test_a_lamp_that_is_switched_leaves_a_still_face_in_place(gain):
+    camera = stopping().film(4, step_hz=30, light=lambda t_s: gain if t_s > 2.5 else 1.0)
+    assert ids(between(find_faces(camera), 0.5)) == {(1,)}
+
+
+@pytest.mark.parametrize(("gain", "min_score"), [(0.85, 0.7), (1.01, 0.9)])
+def test_a_model_with_other_scores_holds_a_still_face(gain, min_score, tmp_path):
+    model = onnx.load(SHIPPED_WEIGHTS / "face_landmarks.onnx")
+    next(node for node in model.graph.node if "score" in node.output).output[0] = "unscaled"
+    model.graph.initializer.append(onnx.numpy_helper.from_array(np.float32(gain), "gain"))
+    model.graph.node.append(onnx.helper.make_node("Mul", ["unscaled", "gain"], ["score"]))
+    onnx.save(model, tmp_path / "own.onnx")
+    camera = stopping().film(16, step_hz=30, pixels=Pixels(noise_hz=1.0))
+    results = find_faces(camera, faces={"landmarks": tmp_path / "own.onnx", "min_score": min_score})
+    assert ids(between(results, 0.5)) == {(1,)}
 
 
 def test_a_still_face_is_held_without_the_noise_filter_too():

@@ -4,6 +4,7 @@ python -m tests.service.soak [--minutes 30] [--source FILE]
 """
 
 import argparse
+import logging
 import random
 import socket
 import statistics
@@ -86,6 +87,7 @@ def is_flat(samples):
 
 
 if __name__ == "__main__":
+    logging.getLogger("websockets.client").disabled = True  # it reports the sockets that visitors cut
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--minutes", type=float, default=30)
     parser.add_argument("--source", help="by default a simulated face")
