@@ -41,8 +41,10 @@ def come_and_go(daemon, seed, stopping, visits):
 def sample(daemon):
     camera = daemon.camera()
     assert camera["state"] == "streaming", camera
+    memory = daemon.process.memory_info()
     return {
-        "memory_mb": daemon.process.memory_info().rss / 1e6,
+        # Without the libraries' pages: the system may take those back, which would hide a leak.
+        "memory_mb": (memory.rss - memory.shared) / 1e6,
         "files": daemon.process.num_fds(),
         "threads": daemon.process.num_threads(),
         "latency_ms": camera["latency_ms"]["p50"],
