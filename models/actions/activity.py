@@ -13,14 +13,14 @@ from ..network import CPU_PROVIDER, SHIPPED_WEIGHTS, Contract, Network, Shape
 from .frames import Frame
 
 SHIPPED_FOREGROUND = SHIPPED_WEIGHTS / "action_foreground.onnx"
-FOREGROUND_PLANES = 8
+FOREGROUND_PLANES = 12
 
 _THUMBNAIL_CELLS = 4
 
 
 class ForegroundContract(Contract):
     kind: str = "action foreground"
-    input: str = "a frame's four planes, then the first two of the frame before and of the frame after"
+    input: str = "a frame's four planes, then those of the frame before and of the frame after"
     labels: tuple[str, ...] = ("activity",)
 
     def input_shape(self) -> Shape:
@@ -52,7 +52,7 @@ class Activity:
 
 
 def foreground_input(before: Image, planes: Image, after: Image) -> Image:
-    return np.concatenate([planes, before[:2], after[:2]])
+    return np.concatenate([planes, before, after])
 
 
 class Foreground:

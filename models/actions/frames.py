@@ -40,7 +40,7 @@ class FrameHistory:
     """The latest frames, oldest first. When it is full, each new frame pushes the oldest out.
 
     The canvas turns whenever a hard shake takes the sensor past its edge. The grid does not go with it,
-    since resampling blurs the frames, unless the canvas stays away: that is a pan.
+    since resampling distorts the frames, unless the canvas stays away: that is a pan.
     """
 
     def __init__(self, canvas_width: int, canvas_height: int, length: int | None = SPAN_FRAMES + 2) -> None:
@@ -130,7 +130,7 @@ class FrameHistory:
             sources = cv2.perspectiveTransform(centers, to_old)
 
             def carried(planes: Image) -> Image:
-                return np.array([cv2.remap(plane, sources, None, cv2.INTER_LINEAR) for plane in planes])
+                return np.array([cv2.remap(plane, sources, None, cv2.INTER_NEAREST) for plane in planes])
 
             self._past = carried(self._past)
             self.frames = deque((Frame(carried(frame.planes)) for frame in self.frames), self.frames.maxlen)

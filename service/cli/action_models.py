@@ -13,19 +13,19 @@ _Data = Annotated[
 ]
 _Suite = Literal["exam", "camouflage", "nobody", "videos", "ablation"]
 _RUNS = Path("runs/action")
-_FINE_TUNING_STEPS, _TRAINING_STEPS = 400, 8000
+_FINE_TUNING_STEPS, _TRAINING_STEPS = 400, 20_000
 
 
 @with_source_options
 def train(
     data: _Data,
     out: Annotated[Path, Option(help="The folder for action.onnx.")] = _RUNS,
-    steps: Annotated[int | None, Option(min=1, help="By default 400; 8000 on the skeleton data.")] = None,
+    steps: Annotated[int | None, Option(min=1, help="By default 400; 20000 on the skeleton data.")] = None,
     start: Annotated[Path | None, Option(help="An ONNX file to go on from.")] = None,
     either_side: Annotated[bool, Option(help="None of your classes depends on left and right.")] = False,
     size: Annotated[Literal["small", "paper"], Option(help="Skeleton data: the network's size.")] = "small",
-    films: Annotated[int, Option(min=1, help="Skeleton data: clips to film, 2 MB each.")] = 1000,
-    sketches: Annotated[int, Option(min=1, help="Skeleton data: clips to sketch, 0.2 MB each.")] = 20_000,
+    films: Annotated[int, Option(min=1, help="Skeleton data: clips to film, 2 MB each.")] = 2600,
+    sketches: Annotated[int, Option(min=1, help="Skeleton data: clips to sketch, 0.15 MB each.")] = 50_000,
     foreground_steps: Annotated[int, Option(min=0, help="Skeleton data: train that network too.")] = 0,
     *,
     source_options: SourceOptions,

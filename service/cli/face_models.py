@@ -19,9 +19,9 @@ _Suite = Literal["photos", "videos", "shake", "tuning", "noise", "methods", "fac
 def train(
     data: _Data,
     out: Annotated[Path, Option(help="The folder for the models. Run again to resume.")] = Path("runs/face"),
-    clips: Annotated[int, Option(min=1, help="Clips to simulate; each takes 1.4 MB of disk.")] = 6200,
-    detector_steps: Annotated[int, Option(min=1)] = 4000,
-    landmark_steps: Annotated[int, Option(min=0, help="0 trains the detector alone.")] = 30000,
+    clips: Annotated[int, Option(min=1, help="Clips to simulate; each takes 1.4 MB of disk.")] = 8800,
+    detector_steps: Annotated[int, Option(min=1)] = 8000,
+    landmark_steps: Annotated[int, Option(min=0, help="0 trains the detector alone.")] = 50000,
     size: Annotated[Literal["small", "paper"], Option(help="The networks' size.")] = "small",
     method: Annotated[_Method | None, Option(help="Train on this surface alone.")] = None,
     start: Annotated[Path | None, Option(help="A folder of models to go on from, or `shipped`.")] = None,

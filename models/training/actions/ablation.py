@@ -7,7 +7,7 @@ from .hsts import Design
 from .recipe import Recipe, train_actions
 from .suites import Rows
 
-_WHOLE = Recipe(films=200, sketches=700, steps=200, foreground_steps=600)
+_WHOLE = Recipe(films=500, sketches=3000, steps=800, foreground_steps=1200)
 _VARIANTS = {
     "whole": _WHOLE,
     "without-igs": replace(_WHOLE, greedy_sampling=False),

@@ -13,7 +13,8 @@ from ..export import export
 from ..loop import DEVICE, fit
 from .footage import LEVELS_PER_UNIT, Footage
 
-_BATCH, _PATCH = 32, 56
+_BATCH, _PATCH = 32, 64
+_FAINT = 0.15
 
 
 def _layer(before: int, after: int, stride: int = 1, dilation: int = 1) -> nn.Module:
@@ -26,20 +27,18 @@ class ForegroundNet(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.fine = nn.Sequential(_layer(FOREGROUND_PLANES, 32, stride=2), _layer(32, 16))
-        self.coarse = nn.Sequential(
-            _layer(16, 32, stride=2),
-            _layer(32, 32, dilation=2),
-            _layer(32, 32, dilation=3),
-            nn.Conv2d(32, 16, 1),
-            nn.Upsample(scale_factor=2),
-        )
-        self.joined = _layer(16, 16)
+        self.fine = nn.Sequential(_layer(FOREGROUND_PLANES, 48, stride=2), _layer(48, 32))
+        self.coarse = nn.Sequential(_layer(32, 48, stride=2), _layer(48, 48))
+        self.context = nn.Sequential(_layer(48, 48, dilation=2), _layer(48, 48, dilation=4))
+        self.lift = nn.Sequential(nn.Conv2d(48, 32, 1), nn.Upsample(scale_factor=2))
+        self.joined = _layer(32, 16)
         self.head = nn.Sequential(nn.Conv2d(16, 8, 3, padding=1), nn.PixelShuffle(2))
 
     def forward(self, planes: Tensor) -> Tensor:
         fine = self.fine(planes)
-        keep, add = self.head(self.joined(fine + self.coarse(fine))).float().split(1, dim=1)
+        coarse = self.coarse(fine)
+        both = fine + self.lift(coarse + self.context(coarse))
+        keep, add = self.head(self.joined(both)).float().split(1, dim=1)
         activity: Tensor = 1.5 * keep.sigmoid() * planes[:, :1] + functional.softplus(add - 3)
         return activity
 
@@ -52,7 +51,9 @@ def train_foreground(clips: Sequence[Path], steps: int, out: Path) -> None:
         rng = np.random.default_rng(step)
         patches = np.array([_patch(planes[index], rng) for index in rng.integers(len(planes), size=_BATCH)])
         batch = torch.from_numpy(patches).to(DEVICE, memory_format=torch.channels_last) / LEVELS_PER_UNIT
-        return functional.mse_loss(model(batch[:, :-1]), batch[:, -1:])
+        # A clip holds the root of the activity, in which a clap counts for nearly as much as a jump.
+        found, truth = ((_FAINT + planes).sqrt() for planes in (model(batch[:, :-1]), batch[:, -1:]))
+        return 3 * functional.mse_loss(found, truth)
 
     fit(model, loss_of_step, steps, out.with_suffix(".pt"), lr=1e-2, weight_decay=0.01)
     export(model, torch.zeros(1, FOREGROUND_PLANES, 64, 96), ForegroundContract(), ["activity"], out)
@@ -62,5 +63,5 @@ def _patch(clip: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """A random part of a random frame: the network's input, then the truth."""
     index, top, left = rng.integers(np.array(clip.shape)[[0, 2, 3]] - (2, _PATCH - 1, _PATCH - 1))
     before, now, after = clip[index : index + 3, :, top : top + _PATCH, left : left + _PATCH]
-    patch = np.concatenate([foreground_input(before, now[:4], after), now[4:]])
+    patch = np.concatenate([foreground_input(before[:4], now[:4], after[:4]), now[4:]])
     return patch[..., :: rng.choice([-1, 1])]

@@ -29,7 +29,7 @@ from .studio import Studio
 
 _SPANS_PER_FILM, _SPANS_PER_SKETCH = 5, 2
 _FILMED_PER_BATCH, _STILL_PER_BATCH, _SKETCHED_PER_BATCH = 17, 2, 45
-_VALIDATION_PER_CLASS = 10
+_VALIDATION_PER_CLASS = 20
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,6 +1,6 @@
 """Cheap stand-ins for footage: a shot's true activity, drawn straight on the grid and then spoilt.
 
-A sketch costs a tenth of a filmed clip, so the network can see every take from many more sides.
+A sketch costs a twentieth of a filmed clip, so the network can see every take from many more sides.
 """
 
 import cv2
