@@ -69,13 +69,12 @@ class Corpus:
     def photo(self, rng: np.random.Generator, *, profile: bool = False) -> Photo:
         rows = self._profiles if profile else self._photos
         row = rows[rng.integers(len(rows))]
-        image = read_picture(self._folder / f"photos_{row['source']}.zip", row["file"]) / np.float32(255)
+        image = self._picture(f"photos_{row['source']}.zip", row["file"])
         return Photo(image, _points(row), self._other_faces[row["file"]])
 
     def background(self, rng: np.random.Generator, *, hand: bool = False) -> Image:
         rows = self._hands if hand else self._backgrounds
-        name = rows[rng.integers(len(rows))]["file"]
-        return read_picture(self._folder / "backgrounds.zip", name) / np.float32(255)
+        return self._picture("backgrounds.zip", rows[rng.integers(len(rows))]["file"])
 
     def video(self, name: str) -> FaceVideo:
         if name not in self._videos:
@@ -90,6 +89,9 @@ class Corpus:
                     points[int(row["frame"])].append(_points(row) * video.scale)
             self._videos[name] = FaceVideo(frames, video.frame_hz, points)
         return self._videos[name]
+
+    def _picture(self, archive: str, name: str) -> Image:
+        return read_picture(self._folder / archive, name).astype(np.float32) / np.float32(255)
 
 
 def _box(row: dict[str, str]) -> Box:
