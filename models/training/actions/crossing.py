@@ -4,13 +4,15 @@ from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.ndimage import uniform_filter1d
+from scipy.spatial.distance import cdist
 
 from evlive.drivers.compiled import kernel
 from evlive.drivers.packets import Floats
-from evlive.drivers.simulator.body import ARMS, HIPS, JOINTS, LEGS
+from evlive.drivers.simulator.body import ARMS, JOINTS, LEGS
 
 from ...actions.labelling import OTHER
-from .skeletons import TAKE_HZ, Take, joints_at
+from .skeletons import TAKE_HZ, Take, joints_at, on_the_spot
 
 ARM_ACTIONS = ("wave", "clap", "punch", "throw")
 LEG_ACTIONS = ("walk", "jump", "kick", "bend", "squat", "sit_down", "stand_up", "lunge")
@@ -23,15 +25,14 @@ _OTHER_SIDE[np.ravel([ARMS, LEGS])] = np.ravel([ARMS[::-1], LEGS[::-1]])
 
 def blended(take: Take, partner: Take, share: float) -> Take:
     """Move towards the partner's way of doing the same thing, or away from it if `share` is negative."""
-    own = _shapes(take.joints)
+    own = on_the_spot(take.joints)
     matches = []
-    for theirs in map(_shapes, (partner.joints, _mirrored(partner.joints))):
+    for theirs in map(on_the_spot, (partner.joints, _mirrored(partner.joints))):
         a, b = own.reshape(len(own), -1), theirs.reshape(len(theirs), -1)
-        frames, cost = _align((a**2).sum(axis=1)[:, None] + (b**2).sum(axis=1) - 2 * a @ b.T)
+        frames, cost = _align(cdist(a, b, "sqeuclidean"))
         matches.append((cost, theirs[frames]))
     pull = min(matches, key=lambda match: match[0])[1] - own
-    padded = np.pad(pull, ((2, 2), (0, 0), (0, 0)), "edge")
-    smooth = np.lib.stride_tricks.sliding_window_view(padded, 5, axis=0).mean(axis=-1)
+    smooth = uniform_filter1d(pull, 5, axis=0, mode="nearest")
     return replace(take, joints=take.joints + share * smooth)
 
 
@@ -68,10 +69,6 @@ def _arm_movement(joints: Floats) -> Floats:
 
 def _mirrored(joints: Floats) -> Floats:
     return np.asarray(joints[:, _OTHER_SIDE] * (-1, 1, 1))
-
-
-def _shapes(joints: Floats) -> Floats:
-    return np.asarray(joints - joints[:, [HIPS]] * (1, 0, 1))
 
 
 @kernel

@@ -65,6 +65,11 @@ def joints_at(joints: Floats, t_s: Floats) -> Floats:
     return _resampled(joints, np.arange(len(joints)) / TAKE_HZ, t_s)
 
 
+def on_the_spot(joints: Floats) -> Floats:
+    """The same movement without its travel over the floor."""
+    return np.asarray(joints - joints[:, [HIPS]] * (1, 0, 1))
+
+
 def rebuilt(joints: Floats, arms: float = 1.0, legs: float = 1.0) -> Floats:
     """The same movement with limbs of the usual lengths, times these factors. Kinect's lengths waver."""
     result = joints.copy()

@@ -5,13 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
+from scipy.spatial.distance import cdist
 from scipy.spatial.transform import Rotation
 
 from evlive.drivers.packets import Floats
 from evlive.drivers.simulator.body import ARMS, HEAD, HIPS, LEGS, NECK, SPINE
 from evlive.drivers.simulator.body_moves import MOVES, pose, skeleton
 
-from .skeletons import TAKE_HZ, Take, joints_at, rebuilt
+from .skeletons import TAKE_HZ, Take, joints_at, on_the_spot, rebuilt
 
 _TRAVEL_M_S = {"walk": (0.7, 1.5), "run": (1.8, 3.2), "jump": (0.6, 1.4)}
 _REVERSED = {"sit_down": "stand_up", "stand_up": "sit_down", "squat": "squat", "bend": "bend", "wave": "wave"}
@@ -114,11 +115,11 @@ def _wander(rng: np.random.Generator, frames: int, columns: int) -> Floats:
 
 def _repeated(joints: Floats, rng: np.random.Generator) -> Floats:
     """Loop the busy middle of a take between its two most similar moments."""
-    shape = (joints - joints[:, [HIPS]] * (1, 0, 1)).reshape(len(joints), -1)
+    shape = on_the_spot(joints).reshape(len(joints), -1)
     velocity = np.asarray(np.gradient(shape, axis=0))
     done = (velocity**2).sum(axis=1).cumsum()
     state = np.hstack([shape, 3 * velocity])
-    gaps = np.add.outer(*[(state**2).sum(axis=1)] * 2) - 2 * state @ state.T
+    gaps = cdist(state, state, "sqeuclidean")
     gaps[done[None] - done[:, None] < rng.uniform(0.45, 0.8) * done[-1]] = np.inf
     first, last = np.unravel_index(gaps.argmin(), gaps.shape)
     if not gaps[first, last] < 0.5 or last - first < TAKE_HZ // 3:
