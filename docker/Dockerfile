@@ -18,6 +18,7 @@ COPY pyproject.toml README.md LICENSE ./
 COPY drivers drivers
 COPY models models
 COPY service service
+COPY training training
 RUN python3 -m venv /opt/evlive \
  && /opt/evlive/bin/pip install --no-cache-dir .
 

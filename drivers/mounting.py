@@ -5,13 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from .calibration import read_lens
 from .errors import SettingsError
+from .files.calibration import read_lens
 from .lens import Lens
 from .packets import EVENT_DTYPE, Events, Floats, ImuSamples, Packet, make_imu
 from .settings import SourceSettings, axes_matrix
-from .source import Sensor, Source
-from .wrapper import SourceWrapper
+from .source import Sensor, Source, SourceWrapper
 
 _CLOCKWISE = np.array([[0, -1], [1, 0]])
 _MIRROR = np.array([[-1, 0], [0, 1]])

@@ -2,11 +2,13 @@
 
 import logging
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 
 from .cameras import find_driver, open_camera
-from .external_imu import attach_imu
 from .files import open_file
+from .imu.live import LiveGyro
+from .imu.logged import LoggedGyro
 from .mounting import MountedSource
 from .settings import SourceSettings
 from .source import Source
@@ -25,7 +27,7 @@ def open_source(name: str | Path | None = None, settings: SourceSettings | None 
     with ExitStack() as on_failure:
         source = on_failure.enter_context(_open_bare(name, settings))
         if settings.imu:
-            source = on_failure.enter_context(attach_imu(source, settings.imu, settings))
+            source = on_failure.enter_context(attach_gyro(source, settings.imu, settings))
         source = MountedSource(source, settings)
         on_failure.pop_all()
     return source
@@ -42,7 +44,14 @@ def _open_bare(name: str | Path | None, settings: SourceSettings) -> Source:
     if settings.biases or settings.max_event_rate_hz:
         logger.warning("%s is not a camera, so biases and max_event_rate_hz do nothing", name)
     if name == "demo":
-        from .simulator.demo import open_demo
+        from .demo.scene import open_demo
 
         return open_demo()
     return open_file(Path(str(name)), settings)
+
+
+def attach_gyro(source: Source, path: Path, settings: SourceSettings) -> Source:
+    """A separate device's gyro: a log for a recording, a pipe or serial port for a camera."""
+    wrapper = (LiveGyro if source.live else LoggedGyro)(source, path, settings)
+    wrapper.sensor = replace(source.sensor, has_imu=True)
+    return wrapper

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from .compiled import kernel
 from .errors import SettingsError, SourceError
-from .imu_queue import ImuQueue
+from .imu.sample_queue import ImuQueue
 from .packets import Events, ImuSamples, Packet, join_events, make_events
 from .source import Source
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from evlive.drivers.simulator.demo import open_demo
+from evlive.drivers.demo.scene import open_demo
 from evlive.drivers.windows import cut_windows
 from evlive.models.frontend import FrontEnd
 from evlive.models.motion import StabilizationSettings

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from numpy.typing import ArrayLike
 
-from ..inivation import imu_from_device
+from ..imu.inivation import imu_from_device
 from ..packets import ImuSamples, make_imu
 from ..settings import SourceSettings
 from .readers.inivation import Davis, DvStream

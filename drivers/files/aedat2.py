@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..inivation import imu_from_device
+from ..imu.inivation import imu_from_device
 from ..packets import Events, ImuSamples, make_events
 from .event_words import OFF_SENSOR
 from .recording import FormatError, count_leading

@@ -12,7 +12,7 @@ import numpy as np
 import zstandard
 from numpy.typing import NDArray
 
-from ..inivation import imu_from_device
+from ..imu.inivation import imu_from_device
 from ..packets import EVENT_DTYPE, Events, Floats, ImuSamples
 from .event_words import clear_padding
 from .flatbuffers import Table

@@ -9,7 +9,7 @@ from ..messages import RecordingStatus
 from ..settings import CameraSettings
 
 if TYPE_CHECKING:
-    from evlive.drivers.recorder import Recorder
+    from evlive.drivers.recording.recorder import Recorder
 
 logger = logging.getLogger(__name__)
 
@@ -23,14 +23,14 @@ class Recording:
         self._status: RecordingStatus | None = None
         self._may_wait = False
         if settings.record:
-            from evlive.drivers.recorder_file import check_new_recording
+            from evlive.drivers.recording.growing_file import check_new_recording
 
             check_new_recording(settings.record)
 
     def begin(self, source: Source) -> None:
         settings = self._settings
         if settings.record and self._status is None:
-            from evlive.drivers.recorder import Recorder
+            from evlive.drivers.recording.recorder import Recorder
 
             max_bytes = round(settings.record_megabytes * 1e6) if settings.record_megabytes else None
             self._recorder = Recorder(

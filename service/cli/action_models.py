@@ -32,13 +32,13 @@ def train(
 ) -> None:
     """Teach the action model your own classes, starting from the shipped weights, or train it anew."""
     from evlive.models.actions.recognizer import SHIPPED_ACTIONS
-    from evlive.models.training import require_extra
+    from evlive.training import require_extra
 
     require_extra()
-    from evlive.models.training.actions.fine_tuning import fine_tune
-    from evlive.models.training.actions.folders import is_corpus
-    from evlive.models.training.actions.hsts import Design
-    from evlive.models.training.actions.recipe import Recipe, train_actions
+    from evlive.training.actions.fine_tuning import fine_tune
+    from evlive.training.actions.folders import is_corpus
+    from evlive.training.actions.hsts import Design
+    from evlive.training.actions.recipe import Recipe, train_actions
 
     model = out / SHIPPED_ACTIONS.name
     if is_corpus(data):
@@ -64,17 +64,17 @@ def evaluate(
     source_options: SourceOptions,
 ) -> None:
     """Score an action model through the daemon's pipeline, and print a line of JSON for each case."""
-    from evlive.models.training import require_extra
-    from evlive.models.training.actions import folders, suites
-    from evlive.models.training.actions.scoring import settings_for
-    from evlive.models.training.actions.studio import Studio
+    from evlive.training import require_extra
+    from evlive.training.actions import folders, suites
+    from evlive.training.actions.scoring import settings_for
+    from evlive.training.actions.studio import Studio
 
     settings = settings_for(model, rate)
     if not folders.is_corpus(data):
         rows = folders.score_folder(data, source_settings(source_options), settings)
     elif suite == "ablation":
         require_extra()
-        from evlive.models.training.actions.ablation import ablate
+        from evlive.training.actions.ablation import ablate
 
         rows = ablate(data, _RUNS / "ablation")
     elif suite == "videos":

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from typer import Option
 
 if TYPE_CHECKING:
-    from evlive.models.training.faces.labels import Clip
+    from evlive.training.faces.labels import Clip
 
 _Data = Annotated[Path, Option(help="Photos to simulate events from, or your own labelled recordings.")]
 _Method = Literal["histogram", "global", "rate", "log", "fft"]
@@ -28,10 +28,10 @@ def train(
 ) -> None:
     """Train the face detector and the landmark model."""
     from evlive.models.network import SHIPPED_WEIGHTS
-    from evlive.models.training import require_extra
+    from evlive.training import require_extra
 
     require_extra()
-    from evlive.models.training.faces.recipe import Recipe, train_faces
+    from evlive.training.faces.recipe import Recipe, train_faces
 
     start = SHIPPED_WEIGHTS if start == Path("shipped") else start
     train_faces(data, out, Recipe(clips, detector_steps, landmark_steps, size == "paper", method, start))
@@ -50,8 +50,8 @@ def evaluate(
 ) -> None:
     """Score the face models through the daemon's pipeline, and print a line of JSON for each case."""
     from evlive.models import PipelineSettings
-    from evlive.models.training.faces.corpus import Corpus, is_corpus
-    from evlive.models.training.faces.evaluate import RATES_HZ, Trial, run_trial, simulated_suites
+    from evlive.training.faces.corpus import Corpus, is_corpus
+    from evlive.training.faces.evaluate import RATES_HZ, Trial, run_trial, simulated_suites
 
     settings = PipelineSettings.model_validate(
         {"surface": {"method": method}, "faces": {"detector": detector, "landmarks": landmarks}}
@@ -68,7 +68,7 @@ def evaluate(
 
 
 def _recorded_clips(folder: Path) -> Iterator["Clip"]:
-    from evlive.models.training.faces.recordings import find_recordings
+    from evlive.training.faces.recordings import find_recordings
 
     for recording in find_recordings(folder):
         with recording.open() as clip:

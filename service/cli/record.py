@@ -16,7 +16,7 @@ from .options import ConfigFile, Settings, SourceName, SourceOptions, given, wit
 
 if TYPE_CHECKING:
     from evlive.drivers import Source
-    from evlive.drivers.recorder import Recorder
+    from evlive.drivers.recording.recorder import Recorder
 
 logger = logging.getLogger(__name__)
 
@@ -40,8 +40,8 @@ def record(
     """Save events and IMU until the source ends, a cap is reached, or Ctrl-C."""
     from evlive.drivers.errors import SettingsError
     from evlive.drivers.opening import open_source
-    from evlive.drivers.recorder import Recorder
-    from evlive.drivers.recorder_file import check_new_recording
+    from evlive.drivers.recording.growing_file import check_new_recording
+    from evlive.drivers.recording.recorder import Recorder
 
     from ..config import load_config
 

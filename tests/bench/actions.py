@@ -4,7 +4,7 @@ import time
 
 import numpy as np
 
-from evlive.drivers.simulator.demo import SHAKES_S, open_demo
+from evlive.drivers.demo.scene import SHAKES_S, open_demo
 from evlive.drivers.windows import cut_windows
 from evlive.models.actions import ActionRecognizer, ActionSettings
 from evlive.models.frontend import FrontEnd

@@ -20,9 +20,9 @@ import orjson
 import pytest
 from websockets.asyncio.client import connect
 
+from evlive.drivers.demo.portrait import random_portrait
 from evlive.drivers.packets import join_events
 from evlive.drivers.simulator import Layer, Pixels, Shake, SimulatedCamera, placement
-from evlive.drivers.simulator.portrait import random_portrait
 from tests.bench.endless import make_endless
 from tests.bench.timing import Row, best_seconds
 from tests.drivers.cameras.rig import Rig

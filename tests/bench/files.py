@@ -146,11 +146,11 @@ def video_input(folder):
 def training_samples():
     if not (SHARED_DATA / "faces").exists():
         return
-    from evlive.models.training.actions.filming import exam_camera
-    from evlive.models.training.actions.footage import record as record_footage
-    from evlive.models.training.actions.studio import Studio
-    from evlive.models.training.faces.corpus import Corpus
-    from evlive.models.training.faces.curriculum import simulate
+    from evlive.training.actions.filming import exam_camera
+    from evlive.training.actions.footage import record as record_footage
+    from evlive.training.actions.studio import Studio
+    from evlive.training.faces.corpus import Corpus
+    from evlive.training.faces.curriculum import simulate
 
     corpus, studio = Corpus(SHARED_DATA / "faces", "train"), Studio(SHARED_DATA, "train")
 

@@ -16,13 +16,13 @@ from evlive.models import Face, Pose, Surface
 from evlive.models.faces.detector import Detector
 from evlive.models.surfaces import SurfaceSettings
 from evlive.models.surfaces.surface import METHODS
-from evlive.models.training.faces.clips import Conditions, photo_clip
-from evlive.models.training.faces.corpus import Corpus
-from evlive.models.training.faces.detector_net import small_detector_net
-from evlive.models.training.faces.evaluate import RATES_HZ, simulated_suites
-from evlive.models.training.faces.scores import Scores
-from evlive.models.training.faces.snapshots import Viewing, take_snapshots
-from evlive.models.training.faces.train import train_detector
+from evlive.training.faces.clips import Conditions, photo_clip
+from evlive.training.faces.corpus import Corpus
+from evlive.training.faces.detector_net import small_detector_net
+from evlive.training.faces.evaluate import RATES_HZ, simulated_suites
+from evlive.training.faces.scores import Scores
+from evlive.training.faces.snapshots import Viewing, take_snapshots
+from evlive.training.faces.train import train_detector
 
 DENSE = Conditions(240, 180, 0.7, 90, (0, 0.3, 0.4, 0.3), (40, 170), (0.08, 0.16), (0.5, 1.0))
 PRESETS = {"sparse": "blink", "dense": "fes"}

@@ -3,8 +3,8 @@ import numpy as np
 import pytest
 
 from evlive.drivers import Sensor
-from evlive.drivers.calibration import read_lens
 from evlive.drivers.errors import SettingsError
+from evlive.drivers.files.calibration import read_lens
 from tests.drivers.cameras.rig import needs_dv
 
 SENSOR = Sensor(346, 260)

@@ -7,7 +7,7 @@ import pytest
 
 from evlive.drivers import Lens, Packet, Sensor, make_events, make_imu
 from evlive.drivers.errors import SettingsError
-from evlive.drivers.recorder import Recorder
+from evlive.drivers.recording.recorder import Recorder
 from evlive.drivers.windows import cut_windows
 from tests.drivers.files.samples import Played, random_events, random_imu, record
 

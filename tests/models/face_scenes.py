@@ -3,9 +3,9 @@
 import cv2
 import numpy as np
 
+from evlive.drivers.demo.portrait import Features, draw_portrait
 from evlive.drivers.simulator import Layer, SimulatedCamera, placement
 from evlive.drivers.simulator.layers import project
-from evlive.drivers.simulator.portrait import Features, draw_portrait
 from evlive.models import Pipeline, PipelineSettings
 
 WIDTH, HEIGHT = 346, 260

@@ -16,7 +16,7 @@ import numpy as np
 import psutil
 from websockets.sync.client import connect
 
-from evlive.drivers.recorder import Recorder
+from evlive.drivers.recording.recorder import Recorder
 from tests.waiting import PATIENCE_S, wait_until
 
 EVLIVE = (sys.executable, "-m", "evlive.service.cli")

@@ -168,7 +168,7 @@ def test_hung_cameras_do_not_hold_up_a_stop_one_after_another(rig):
 def test_it_starts_with_a_read_only_install_and_home(clip, tmp_path):
     install, home = tmp_path / "install", tmp_path / "home"
     home.mkdir()
-    for package in ("drivers", "models", "service"):
+    for package in ("drivers", "models", "service", "training"):
         leave_out = shutil.ignore_patterns("__pycache__", "training")
         shutil.copytree(Path(__file__).parents[2] / package, install / "evlive" / package, ignore=leave_out)
     launcher = patched(f"""

@@ -9,8 +9,8 @@ import onnx
 import pytest
 from onnx import TensorProto, helper
 
+from evlive.drivers.demo.scene import open_demo
 from evlive.drivers.simulator import flicker
-from evlive.drivers.simulator.demo import open_demo
 from tests.models.face_scenes import Heads, swaying
 from tests.models.onnx_files import constant_model
 from tests.service.harness import Daemon, patched, play_to_the_end, record, run_evlive

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import numpy as np
 
 from evlive.drivers import EVENT_DTYPE
-from evlive.drivers.inivation import imu_to_device
+from evlive.drivers.imu.inivation import imu_to_device
 from tests.bench.endless import packets_of, size_of
 
 _DV_EVENT = np.dtype([("timestamp", "<i8"), ("x", "<u2"), ("y", "<u2"), ("polarity", "i1")], align=True)

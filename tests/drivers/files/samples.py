@@ -6,7 +6,7 @@ from evlive.drivers import Packet, Sensor, SourceError, make_events, make_imu
 from evlive.drivers.files import FileSettings, open_file
 from evlive.drivers.files.settings import CHUNK_BYTES
 from evlive.drivers.packets import join_events
-from evlive.drivers.recorder import Recorder
+from evlive.drivers.recording.recorder import Recorder
 
 
 def random_events(count=2000, *, seed=0, start_us=5000, mean_step_us=20, width=640, height=480):

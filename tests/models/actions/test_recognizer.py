@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from evlive.drivers import Packet, Sensor, make_events, open_source
+from evlive.drivers.demo.scene import DemoScene, open_demo
 from evlive.drivers.errors import ModelError
 from evlive.drivers.simulator import Layer, Pixels, Shake, SimulatedCamera
-from evlive.drivers.simulator.demo import DemoScene, open_demo
 from evlive.drivers.windows import cut_windows
 from evlive.models import Pipeline, PipelineSettings
 from evlive.models.actions.activity import SHIPPED_FOREGROUND

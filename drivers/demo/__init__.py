@@ -1,0 +1,1 @@
+"""The `demo` source, and the drawn people in it."""

@@ -1,0 +1,1 @@
+"""Writes events and IMU samples to the vendors' own file formats."""

@@ -1,0 +1,71 @@
+import shutil
+
+import cv2
+import numpy as np
+import pytest
+
+from evlive.drivers import SourceSettings
+from evlive.drivers.errors import ModelError
+from evlive.models.actions.recognizer import SHIPPED_ACTIONS
+from evlive.training.actions.folders import find_clips, score_folder
+from evlive.training.actions.scoring import Outcome, accuracy, promptness, settings_for
+
+
+def write_swipe(path, direction, seed=0, frames=30):
+    rng = np.random.default_rng(seed)
+    row, radius = int(rng.integers(40, 80)), int(rng.integers(9, 15))
+    path.parent.mkdir(parents=True, exist_ok=True)
+    writer = cv2.VideoWriter(str(path), cv2.VideoWriter.fourcc(*"MJPG"), 20, (160, 120), False)
+    for index in range(frames):
+        center = (80 + direction * (3 * index - 45), row)
+        writer.write(cv2.circle(np.full((120, 160), 50, np.uint8), center, radius, 220, -1))
+    writer.release()
+
+
+def test_new_classes_that_differ_only_in_direction_are_learnt_and_served(tmp_path):
+    fine_tuning = pytest.importorskip("evlive.training.actions.fine_tuning")
+    for seed in range(4):
+        for label, direction in (("swipe left", -1), ("swipe right", 1)):
+            write_swipe(
+                tmp_path / ("seen" if seed < 3 else "unseen") / label / f"{seed}.avi", direction, seed
+            )
+    model = tmp_path / "mine.onnx"
+    fine_tuning.fine_tune(tmp_path / "seen", model, SHIPPED_ACTIONS, 60, False, SourceSettings())
+    (row,) = score_folder(tmp_path / "unseen", SourceSettings(), settings_for(model, 30))
+    assert row["confusion"] == {"swipe left": {"swipe left": 1}, "swipe right": {"swipe right": 1}}
+
+
+def test_every_unreadable_clip_is_named(tmp_path):
+    write_swipe(tmp_path / "wave" / "good.avi", 1, frames=5)
+    (tmp_path / "wave" / "cut.mp4").write_bytes(b"not a video")
+    (tmp_path / "wave" / "blank.aedat4").touch()
+    with pytest.raises(ModelError, match=r"(?s)2 of 3 clips.*blank\.aedat4.*cut\.mp4"):
+        list(score_folder(tmp_path, SourceSettings(), settings_for(None, 30)))
+
+
+def test_a_class_that_the_model_lacks_is_named(tmp_path):
+    write_swipe(tmp_path / "juggle" / "a.avi", 1, frames=5)
+    with pytest.raises(ModelError, match="no class juggle"):
+        list(score_folder(tmp_path, SourceSettings(), settings_for(None, 30)))
+
+
+def test_an_empty_class_is_named_and_a_file_managers_leavings_are_no_clips(tmp_path):
+    write_swipe(tmp_path / "wave" / "monday" / "a.avi", 1, frames=5)
+    for name in ("clap/.DS_Store", "clap/Thumbs.db", "wave/._a.avi", "__MACOSX/wave/a.avi"):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).touch()
+    with pytest.raises(ModelError, match=r"no clips in \S*clap;"):
+        find_clips(tmp_path)
+    shutil.rmtree(tmp_path / "clap")
+    assert [(clip.label, clip.path.name) for clip in find_clips(tmp_path)] == [("wave", "a.avi")]
+
+
+def test_accuracy_weighs_classes_equally():
+    outcomes = [Outcome("wave", ["idle", "idle", "wave"], 1, str(person)) for person in range(9)]
+    outcomes.append(Outcome("clap", ["clap", "other", "other"], 1, "9"))
+    assert accuracy(outcomes)["accuracy"] == 0.5
+
+
+def test_delay_runs_from_the_actions_start_and_flicker_is_counted():
+    figures = promptness([Outcome("wave", ["idle", "idle", "wave", "clap", "wave"], 2, "a", onset_s=0.5)])
+    assert figures == {"median_delay_s": 1, "within_2_s": 1, "left_and_came_back": 1, "also_another_name": 1}

@@ -1,0 +1,120 @@
+"""Labelled pictures of the surface, made once by the daemon's own front end and kept on disk."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from evlive.drivers.packets import Floats, Packet
+from evlive.drivers.windows import cut_windows
+from evlive.models.faces.geometry import box_of
+from evlive.models.frontend import FrontEnd
+from evlive.models.motion import StabilizationSettings
+from evlive.models.surfaces import Surface, SurfaceSettings
+
+from .labels import Clip
+
+LEVELS_PER_EVENT = 10
+"""Planes are stored as int8."""
+
+LABEL_DTYPE = np.dtype(
+    [("snapshot", "i4"), ("points", "f4", (9, 2)), ("landmark_weight", "f4"), ("ignored", "?")]
+)
+
+_MIN_EVENTS_ON_FACE = 25
+_MIN_CLUSTERING = 1.4
+
+
+@dataclass(frozen=True, slots=True)
+class Snapshot:
+    planes: NDArray[np.int8]
+    labels: NDArray[np.void]
+
+
+@dataclass(frozen=True, slots=True)
+class Viewing:
+    """How a clip is turned into a surface."""
+
+    rate_hz: float
+    surface: SurfaceSettings
+    denoise: bool = True
+    stabilize: bool = True
+    share_kept: float = 1.0
+    """Real pixels miss events, being slow or overloaded."""
+
+
+def take_snapshots(
+    clip: Clip, packets: Iterable[Packet], viewing: Viewing, interval_s: float, rng: np.random.Generator
+) -> Iterator[Snapshot]:
+    """`packets` are the clip's own. They come separately so that one simulation can be viewed in two ways."""
+    front_end = FrontEnd(
+        clip.source.sensor, viewing.denoise, StabilizationSettings(enabled=viewing.stabilize)
+    )
+    surface = Surface(front_end.camera.width, front_end.camera.height, unsigned=True, **dict(viewing.surface))
+    wait_s = rng.uniform(0.5, 1.2) * interval_s
+    for window in cut_windows(packets, viewing.rate_hz):
+        if viewing.share_kept < 1:
+            kept = np.flatnonzero(rng.random(len(window.events), np.float32) < viewing.share_kept)
+            window = replace(window, events=window.events.take(kept))
+        view = front_end.step(window)
+        surface.follow(view, window.duration_s)
+        wait_s -= window.duration_s
+        if wait_s > 0 or (labels := clip.labels_at(window.end_us)) is None:
+            continue
+        wait_s = interval_s
+        records = np.zeros(len(labels), LABEL_DTYPE)
+        for index, label in enumerate(labels):
+            points = view.to_sensor.inverse_points(label.points)
+            records[index] = (
+                0,
+                points,
+                label.landmark_weight,
+                label.ignored or _is_blank(surface.planes, points),
+            )
+        yield Snapshot(np.rint(surface.planes * LEVELS_PER_EVENT).clip(-127, 127).astype(np.int8), records)
+
+
+def _is_blank(planes: Floats, points: Floats) -> bool:
+    """Whether a face's box holds too few events, or mere noise, so that nothing can be learnt from it."""
+    left, top, width, height = (max(0, int(value)) for value in box_of(points))
+    inside = planes[:, top : top + height, left : left + width]
+    cell_px = max(2, min(inside.shape[1:]) // 8)
+    rows, columns = inside.shape[1] // cell_px, inside.shape[2] // cell_px
+    if not rows * columns or inside[1].sum() < _MIN_EVENTS_ON_FACE:
+        return True
+    cells = inside[:, : rows * cell_px, : columns * cell_px].reshape(2, rows, cell_px, columns, cell_px)
+    # Independent pixels would make the two variances equal.
+    between, within = cells.sum(axis=(2, 4)).var(axis=(1, 2)), inside.var(axis=(1, 2)) * cell_px**2
+    return bool(np.all(between < _MIN_CLUSTERING * within))
+
+
+def save_shard(path: Path, snapshots: Iterable[Snapshot]) -> None:
+    """Write the pixels, then the index, whose presence shows that the shard is whole."""
+    shapes, labels = [], [np.zeros(0, LABEL_DTYPE)]
+    with path.with_suffix(".planes").open("wb") as file:
+        for number, snapshot in enumerate(snapshots):
+            snapshot.planes.tofile(file)
+            snapshot.labels["snapshot"] = number
+            shapes.append(snapshot.planes.shape)
+            labels.append(snapshot.labels)
+    unfinished = path.with_suffix(".part")
+    with unfinished.open("wb") as file:
+        np.savez(file, shapes=np.array(shapes, np.int64).reshape(-1, 3), labels=np.concatenate(labels))
+    unfinished.rename(path)
+
+
+def load_shard(path: Path) -> list[Snapshot]:
+    """The pixels stay on disk until they are used."""
+    with np.load(path) as index:
+        shapes, labels = index["shapes"], index["labels"]
+    if not len(shapes):
+        return []
+    pixels = np.asarray(np.memmap(path.with_suffix(".planes"), np.int8, "r"))
+    planes = np.split(pixels, np.cumsum(shapes.prod(axis=1))[:-1])
+    groups = np.split(labels, np.searchsorted(labels["snapshot"], np.arange(1, len(shapes))))
+    return [
+        Snapshot(flat.reshape(shape), group)
+        for flat, shape, group in zip(planes, shapes, groups, strict=True)
+    ]

@@ -1,0 +1,106 @@
+"""Trains the detector, and then the landmark model on the detector's mistakes as well as on faces."""
+
+import logging
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from evlive.models.faces.detector import Detector
+from evlive.models.faces.geometry import LANDMARKS, box_of
+
+from ..export import export
+from ..loop import DEVICE, fit
+from .batches import Sampler, place_of
+from .detector_net import DetectorNet
+from .landmark_net import LandmarkNet
+from .snapshots import LEVELS_PER_EVENT, Snapshot
+
+logger = logging.getLogger(__name__)
+
+_BATCH = 128
+_VALIDATION_CROPS = 1536
+
+
+def train_detector(
+    net: DetectorNet,
+    training: list[Snapshot],
+    validation: list[Snapshot],
+    steps: int,
+    work: Path,
+    out: Path,
+) -> None:
+    sampler = Sampler(training, 0)
+    batch_size = max(4, _BATCH * 72**2 // net.training_crop_px**2)
+    held_out = Sampler(validation, 0).detector_batch(net.contract, net.training_crop_px, 8 * batch_size)
+
+    def loss_of_step(step: int) -> torch.Tensor:
+        sampler.rng = np.random.default_rng([step, len(training)])
+        return net.loss(*map(_tensor, sampler.detector_batch(net.contract, net.training_crop_px, batch_size)))
+
+    def validate() -> str:
+        return f"validation loss {net.loss(*map(_tensor, held_out)):.4f}"
+
+    fit(_channels_last(net), loss_of_step, steps, work / "detector.pt", validate=validate)
+    side_px = 2 * net.contract.side_multiple
+    export(net, torch.zeros(1, 2, 4 * side_px, 5 * side_px), net.contract, ["faces"], out)
+
+
+def train_landmarks(
+    net: LandmarkNet,
+    training: list[Snapshot],
+    validation: list[Snapshot],
+    steps: int,
+    work: Path,
+    detector: Detector,
+    out: Path,
+) -> None:
+    sampler = Sampler(training, 0)
+    held_out = Sampler(validation, 0).landmark_batch(
+        net.contract, _VALIDATION_CROPS * 64**2 // net.contract.crop_px**2
+    )
+
+    def loss_of_step(step: int) -> torch.Tensor:
+        sampler.rng = np.random.default_rng([step, len(training)])
+        for _ in range(2):
+            _collect_false_detections(sampler, detector)
+        crops, points, weights, is_face, places = sampler.landmark_batch(net.contract, _BATCH)
+        loss, predicted, scores = net.loss(*map(_tensor, (crops, points, weights, is_face)))
+        # A track would move on to where the network puts these false faces, so that is shown next.
+        for row in np.flatnonzero((scores.cpu().numpy() > 0.2) & (is_face == 0)):
+            number, x, y, side = places[row]
+            found = (predicted[row].cpu().numpy() - 0.5) * side / net.contract.face_share + (x, y)
+            sampler.remember_lookalike(place_of(number, box_of(found)))
+        return loss
+
+    def validate() -> str:
+        crops, points, weights, is_face = map(_tensor, held_out[:4])
+        predicted, scores = net(crops)
+        size = (points[:, [6, 8]] - points[:, [5, 7]]).norm(dim=2).amax(1)
+        error = ((predicted - points)[:, :LANDMARKS].norm(dim=2).mean(1) / size)[weights == 1].mean()
+        found, false = ((scores[is_face == truth] > 0.8).float().mean() for truth in (1, 0))
+        return f"validation crops: NME {error:.2%}, {found:.1%} of faces found, {false:.1%} of the rest"
+
+    fit(_channels_last(net), loss_of_step, steps, work / "landmarks.pt", lr=4e-3, validate=validate)
+    export(
+        net,
+        torch.zeros(2, 2, net.contract.crop_px, net.contract.crop_px),
+        net.contract,
+        ["points", "score"],
+        out,
+    )
+
+
+def _collect_false_detections(sampler: Sampler, detector: Detector) -> None:
+    number = int(sampler.rng.integers(len(sampler.snapshots)))
+    planes = sampler.snapshots[number].planes.astype(np.float32) / np.float32(LEVELS_PER_EVENT)
+    for detection in detector(planes, max(planes.shape) / sampler.rng.uniform(8, 16), min_score=0.2):
+        sampler.remember_lookalike(place_of(number, detection.box))
+
+
+def _tensor(array: np.ndarray) -> torch.Tensor:
+    return torch.from_numpy(array).to(DEVICE)
+
+
+def _channels_last(net: torch.nn.Module) -> torch.nn.Module:
+    return net.to(memory_format=torch.channels_last)  # type: ignore[call-overload, no-any-return]
