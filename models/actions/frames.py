@@ -117,6 +117,9 @@ class FrameHistory:
         before = (self._corners + self._corners.mean(axis=0)) / 2
         after, on_grid = moved.points(before), _project(self.to_grid, before)
         self.to_grid = np.asarray(cv2.getPerspectiveTransform(after.astype("f4"), on_grid.astype("f4")))
+        if grown_px := moved.to_margin_px - moved.from_margin_px:  # the grid stays on the canvas's middle
+            self._corners = self._corners + 2 * grown_px * (self._corners > 0)
+            self._aligned = self._aligned.dot([[1, 0, -grown_px], [0, 1, -grown_px], [0, 0, 1]])
 
     def _follow_pan(self) -> None:
         astray = np.abs(_project(self.to_grid, self._corners) - _project(self._aligned, self._corners)).max()

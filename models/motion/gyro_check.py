@@ -55,6 +55,12 @@ class GyroCheck:
         self._start_us: int | None = None
         self._sampled = self._seen = 0
 
+    def allow_suspension(self, allowed: bool) -> None:
+        """Forbidding it ends one that is in force."""
+        self._may_suspend = allowed
+        if not allowed:
+            self.objection = None
+
     def observe(self, window: Window, gyro_known: bool) -> None:
         """Take the next window, whose gyro samples the stabilizer has."""
         was_still, self.still = self.still, self._stillness.update(self._track, window.end_us)

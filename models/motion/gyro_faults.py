@@ -44,7 +44,7 @@ class GyroScreen:
     """Passes finite, unsaturated samples in rising time order."""
 
     def __init__(self, range_deg_s: float | None = None) -> None:
-        self._limit_rad_s = math.radians(0.995 * (range_deg_s or _HIGHEST_RANGE_DEG_S))
+        self.range_deg_s = range_deg_s
         self._state = np.zeros(1, _STATE)
         self._period_us = self._state["period_us"]
 
@@ -63,7 +63,8 @@ class GyroScreen:
 
     def keep(self, t_us: NDArray[np.int64], gyro: Floats) -> int:
         """Move the good samples to the front of both arrays, and say how many they are."""
-        return _keep(t_us, gyro, self._state, self._limit_rad_s)
+        limit_rad_s = math.radians(0.995 * (self.range_deg_s or _HIGHEST_RANGE_DEG_S))
+        return _keep(t_us, gyro, self._state, limit_rad_s)
 
 
 @kernel

@@ -56,6 +56,10 @@ class Stabilizer:
         """What `add_gyro` has set aside so far."""
         return self._screen.faults
 
+    def configure(self, settings: StabilizationSettings) -> None:
+        """Change the warp or the gyro's range, keeping the samples."""
+        self._settings, self._screen.range_deg_s = settings, settings.gyro_range_deg_s
+
     def add_gyro(self, t_us: ArrayLike, gyro: ArrayLike) -> None:
         """Add [n] times and [n, 3] rates in rad/s: x right, y down, z forward.
 

@@ -31,7 +31,7 @@ class View:
     stabilized: bool
     """Compensation was in force for the whole window, though a still camera needs none."""
     moved: Remap | None
-    """From the old canvas to the new, if it was turned before these events."""
+    """From the old canvas to the new, if it was turned or enlarged before these events."""
     to_sensor: Remap
     """From the canvas to the sensor at the window's end."""
 
@@ -58,21 +58,20 @@ class VirtualCamera:
 
     The canvas is turned to face the sensor's way only when the sensor would look past its edge, and when
     the camera comes to rest. A still camera's events are therefore just shifted by the margin.
+    Without a gyro in use there is no margin until a rotation is first undone: then `View.moved` leads to
+    a larger canvas. It never shrinks.
     """
 
     def __init__(self, sensor: Sensor, settings: StabilizationSettings | None = None) -> None:
         self._sensor = sensor
         self._settings = settings = settings or StabilizationSettings()
-        self._active = sensor.has_imu and settings.enabled
-        longer_px = max(sensor.width, sensor.height)
-        self.margin_px = 4 * math.ceil(longer_px * _MARGIN_PER_SIDE / 4) if self._active else 0
-        self.width, self.height = sensor.width + 2 * self.margin_px, sensor.height + 2 * self.margin_px
+        self._full_margin_px = 4 * math.ceil(max(sensor.width, sensor.height) * _MARGIN_PER_SIDE / 4)
         self._stabilizer = Stabilizer(
             sensor.width, sensor.height, lens=sensor.lens, settings=settings, history=_GYRO_HISTORY
         )
         self._optics, self._track = self._stabilizer.optics, self._stabilizer.track
         self._check = GyroCheck(self._stabilizer, settings.check_sharpness)
-        self._aligned = Remap(self._optics, self.margin_px, 0)
+        self._set_margin(self._full_margin_px if self._active else 0)
         # Corners, and the middles of the edges, which distortion can push further out.
         self._outline = np.mgrid[:3, :3].reshape(2, -1).T.copy() * [sensor.width - 1, sensor.height - 1] / 2
         self._windows_suspended = self._events_off_canvas = 0
@@ -86,10 +85,19 @@ class VirtualCamera:
         self._to_sensor = self._aligned
         self._gyro_missing = False
 
+    def configure(self, settings: StabilizationSettings) -> None:
+        """Change settings between two windows. The canvas and what is on it stay."""
+        was_active, self._settings = self._active, settings
+        self._stabilizer.configure(settings)
+        self._check.allow_suspension(settings.check_sharpness)
+        if self._active and not was_active:
+            self._stabilizer.reset()
+            self._check.reset()
+
     def follow(self, window: Window) -> View:
         """Take the next window."""
         if not self._active:
-            return View(window.events, False, None, self._aligned)
+            return self._move_with_sensor(window, False)
         # After a run of wild time stamps, every true sample would be out of order.
         if window.restarted or (len(self._track) and self._track.t_us[-1] > window.end_us + _FAR_FUTURE_US):
             self.reset()
@@ -136,6 +144,14 @@ class VirtualCamera:
             )
         spare._to_sensor.image(np.zeros((8, 8), np.float32))
 
+    @property
+    def _active(self) -> bool:
+        return self._sensor.has_imu and self._settings.enabled
+
+    def _set_margin(self, margin_px: int) -> None:
+        self.margin_px, self._aligned = margin_px, Remap(self._optics, margin_px, 0)
+        self.width, self.height = self._sensor.width + 2 * margin_px, self._sensor.height + 2 * margin_px
+
     def _reason_off(self) -> str | None:
         if not self._settings.enabled:
             return "switched off"
@@ -150,18 +166,23 @@ class VirtualCamera:
         if self._anchor is not None:
             moved = Remap(self._optics, self.margin_px, self.margin_px, self._to_sensor.rotation)
         self._anchor, self._to_sensor = None, self._aligned
-        events = copy_events(window.events)
-        _shift(events, self.margin_px)
+        events = window.events
+        if self.margin_px:
+            events = copy_events(events)
+            _shift(events, self.margin_px)
         return View(events, stabilized, moved, self._aligned)
 
     def _hold_steady(self, window: Window, stabilized: bool) -> View:
         if self._anchor is None:
             self._anchor = self._track.orientation(window.start_us)
-        moved, now = None, self._track.orientation(window.end_us)
+        moved, margin_before_px, now = None, self.margin_px, self._track.orientation(window.end_us)
+        if not self.margin_px:
+            self._set_margin(self._full_margin_px)
+            moved = Remap(self._optics, 0, self.margin_px)
         to_canvas = self._anchor.T.dot(now)
         if not self._fits(to_canvas):
             anchor = self._track.orientation((window.start_us + window.end_us) // 2)
-            moved = Remap(self._optics, self.margin_px, self.margin_px, anchor.T.dot(self._anchor))
+            moved = Remap(self._optics, margin_before_px, self.margin_px, anchor.T.dot(self._anchor))
             self._anchor, to_canvas = anchor, anchor.T.dot(now)
         x, y = self._stabilizer.warp(window.events, window.end_us, then=to_canvas)
         events = np.empty_like(window.events)

@@ -94,10 +94,15 @@ class Surface:
             raise ValueError(f"{outside} events lie outside the {width}x{height} surface and were left out")
 
     def follow(self, view: View, dt_s: float) -> None:
-        """`advance` on a virtual camera's canvas. When that turns, the memory turns with it."""
+        """`advance` on a virtual camera's canvas. When that turns or grows, the memory goes with it."""
         if view.moved:
-            for plane in self.planes:
-                plane[:] = view.moved.image(plane)
+            carried = [view.moved.image(plane) for plane in self.planes]
+            height, width = carried[0].shape
+            if (height, width) != self.planes.shape[1:]:
+                self.planes = blank_image(len(carried) * height, width).reshape(-1, height, width)
+                self.configure(self._settings)
+            for plane, image in zip(self.planes, carried, strict=True):
+                plane[:] = image
         self._memory = 1.0 if view.to_sensor.rotation is None else _MEMORY_UNDER_SHAKE
         self.advance(view.events, dt_s)
 

@@ -9,6 +9,7 @@ from evlive.drivers.simulator.shake import Shake
 from evlive.drivers.source import Sensor
 from evlive.drivers.windows import Window, cut_windows
 from evlive.models.motion import StabilizationSettings, VirtualCamera
+from evlive.models.surfaces import Surface
 from tests.models.motion import real_turns
 from tests.models.motion.footage import FOCAL_PX, HEIGHT, WIDTH, Pan, film, shaken, with_gyro
 
@@ -204,3 +205,19 @@ def test_the_status_gives_the_lens_in_use():
     )
     assert (assumed.lens.fx_px, assumed.lens_assumed) == (250, True)
     assert (known.lens.fx_px, known.lens_assumed) == (FOCAL_PX, False)
+
+
+@pytest.mark.parametrize("enabled", [True, False])
+def test_switching_it_on_or_off_keeps_what_is_on_the_canvas(enabled):
+    camera = VirtualCamera(SENSOR, StabilizationSettings(enabled=not enabled, check_sharpness=False))
+    surface = Surface(camera.width, camera.height, method="global", tau=100)
+    first, second = static_windows((0, 10, 0), 2, 10_000)
+    view = camera.follow(first)
+    surface.follow(view, 0.01)
+    before = view.to_sensor.image(surface.planes[0])
+    camera.configure(StabilizationSettings(enabled=enabled))
+    view = camera.follow(replace(second, events=second.events[-1:]))
+    surface.follow(view, 0.01)
+    assert view.stabilized == enabled
+    assert surface.planes.shape[1:] == (camera.height, camera.width)
+    assert np.corrcoef(before.ravel(), view.to_sensor.image(surface.planes[0]).ravel())[0, 1] > 0.95
