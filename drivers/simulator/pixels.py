@@ -30,6 +30,14 @@ class Pixels:
     hot_pixels: int = 3
     hot_pixel_hz: float = 1000.0
     """The fastest hot pixel's rate. The others fire at down to a tenth of it."""
+    shadow_noise_hz: float = 0.0
+    """Further noise events per second at a black pixel. A mid-grey one has a sixteenth of them."""
+    noise_on_share: float = 0.5
+    """The share of noise events that say brighter. Leaking pixels raise it."""
+    refractory_us: float = 0.0
+    """How long a pixel is blind after an event. What changes meanwhile is lost."""
+    lag_us: float = 0.0
+    """The time constant of a mid-grey pixel's response. Darker pixels are slower in proportion."""
 
 
 class PixelArray:
@@ -37,7 +45,7 @@ class PixelArray:
 
     def __init__(self, width: int, height: int, pixels: Pixels, rng: np.random.Generator) -> None:
         self._rng = rng
-        self._width = width
+        self._width, self._pixels = width, pixels
         size = width * height
         spread = 1 + pixels.threshold_spread * rng.standard_normal((2, size), np.float32).clip(-2.5, 2.5)
         self._rise, self._fall = spread * np.float32(pixels.threshold * (1 + pixels.darkness))
@@ -56,25 +64,37 @@ class PixelArray:
             phase = self._rng.triangular(-1, 0, 1, now.size).astype(np.float32)
             self._before, self._reference = now, now + phase * np.minimum(self._rise, self._fall)
         duration_s = (end_us - start_us) / 1e6
+        pixels, rise, fall = self._pixels, self._rise, self._fall
+        if pixels.lag_us:
+            time_constants = (image.ravel() + BLACK_LEVEL) * np.float32(
+                2 * (end_us - start_us) / pixels.lag_us
+            )
+            now += (self._before - now) * np.exp(-time_constants.clip(max=30))
+        if pixels.refractory_us and duration_s:
+            lost = np.abs(now - self._before) * np.float32(pixels.refractory_us / 1e6 / duration_s)
+            rise, fall = rise + lost, fall + lost
         noisy = np.concatenate(
             [
                 self._rng.integers(now.size, size=self._rng.poisson(self._noise_hz * duration_s)),
                 np.repeat(self._hot, self._rng.poisson(self._hot_hz * duration_s)),
             ]
         )
+        if pixels.shadow_noise_hz:
+            noisy = np.concatenate([noisy, self._noise_in_shadows(image.ravel(), duration_s)])
+        noise_draws = self._rng.random((2, len(noisy)))
+        noise_draws[1] += 0.5 - pixels.noise_on_share
         pixel, moment, polarity = _cross_thresholds(
-            self._before,
-            now,
-            self._reference,
-            self._rise,
-            self._fall,
-            noisy,
-            self._rng.random((2, len(noisy))),
+            self._before, now, self._reference, rise, fall, noisy, noise_draws
         )
         self._before = now
         events = np.zeros(len(pixel), EVENT_DTYPE)
         _sort_by_time(pixel, moment, polarity, self._width, start_us, end_us, events)
         return events
+
+    def _noise_in_shadows(self, image: Image, duration_s: float) -> NDArray[np.int64]:
+        count = self._rng.poisson(self._pixels.shadow_noise_hz * image.size * duration_s)
+        drawn = self._rng.integers(image.size, size=count)
+        return drawn[self._rng.random(count) < (1 - image[drawn].clip(max=1)) ** 4]
 
 
 @kernel

@@ -52,17 +52,17 @@ def load_takes(data: Path, split: str) -> list[Take]:
         frames = slice(*arrays["offsets"][index : index + 2])
         t_s, joints = arrays["t_ms"][frames] / 1000, arrays["joints_mm"][frames] / 1000
         start_s = _after_t_pose(joints, t_s, float(row["t_pose_until_ms"]) / 1000)
-        joints = _resampled(joints, t_s, np.arange(start_s, t_s[-1], 1 / TAKE_HZ))
+        joints = resampled(joints, t_s, np.arange(start_s, t_s[-1], 1 / TAKE_HZ))
         if row["set"] != "hdm05":  # the only set from optical markers
-            joints = _without_jitter(joints)
+            joints = without_jitter(joints)
         kind, person = f"{row['set']}/{row['source_label']}", f"{row['set']}/{row['subject']}"
-        takes.append(Take(_upright(joints, level=row["set"] == "hdm05"), row["label"], kind, person))
+        takes.append(Take(upright(joints, level=row["set"] == "hdm05"), row["label"], kind, person))
     return takes
 
 
 def joints_at(joints: Floats, t_s: Floats) -> Floats:
     """A take's joints at any times. The first and last poses are held."""
-    return _resampled(joints, np.arange(len(joints)) / TAKE_HZ, t_s)
+    return resampled(joints, np.arange(len(joints)) / TAKE_HZ, t_s)
 
 
 def on_the_spot(joints: Floats) -> Floats:
@@ -97,14 +97,15 @@ def _after_t_pose(joints: Floats, t_s: Floats, t_pose_s: float) -> float:
     return float(min(max(down_s, t_pose_s) + 0.15, 0.6 * t_s[-1]))
 
 
-def _resampled(joints: Floats, from_s: Floats, to_s: Floats) -> Floats:
+def resampled(joints: Floats, from_s: Floats, to_s: Floats) -> Floats:
+    """Joints recorded at the times `from_s`, interpolated to the times `to_s`."""
     position = np.interp(to_s, from_s, np.arange(len(from_s)))
     before = np.minimum(position.astype(int), len(from_s) - 2)
     share = (position - before)[:, None, None]
     return np.asarray((1 - share) * joints[before] + share * joints[before + 1])
 
 
-def _without_jitter(joints: Floats) -> Floats:
+def without_jitter(joints: Floats) -> Floats:
     """Smooth a resting joint hard and a moving one lightly, since a trembling outline would make events."""
     light = gaussian_filter1d(median_filter(joints, (3, 1, 1), mode="nearest"), 1.0, axis=0, mode="nearest")
     heavy = gaussian_filter1d(light, 5.0, axis=0, mode="nearest")
@@ -113,7 +114,8 @@ def _without_jitter(joints: Floats) -> Floats:
     return np.asarray(heavy + detail * power / (power + _JITTER_M**2))
 
 
-def _upright(joints: Floats, level: bool) -> Floats:
+def upright(joints: Floats, level: bool) -> Floats:
+    """A recording in the form of `Take.joints`. `level` says that its y axis is known to point up."""
     if not level:
         # The sensor was tilted by an unknown angle; people at their tallest stand about straight.
         spine = joints[:, NECK] - joints[:, _ANKLES].mean(axis=1)
