@@ -1,27 +1,6 @@
-"""Events and IMU samples in: cameras, recordings and the simulator."""
+"""Events and IMU samples in and out: cameras, files, recordings and the simulator."""
 
-from .errors import EvliveError, SettingsError, SourceError, SourceLostError
-from .lens import Lens
-from .opening import open_source
-from .packets import EVENT_DTYPE, IMU_DTYPE, Packet, make_events, make_imu
-from .settings import SourceSettings
-from .source import Sensor, Source
-from .windows import Window
+import lazy_loader
 
-__all__ = [
-    "EVENT_DTYPE",
-    "IMU_DTYPE",
-    "EvliveError",
-    "Lens",
-    "Packet",
-    "Sensor",
-    "SettingsError",
-    "Source",
-    "SourceError",
-    "SourceLostError",
-    "SourceSettings",
-    "Window",
-    "make_events",
-    "make_imu",
-    "open_source",
-]
+# The names in __init__.pyi load on first use, so that a client never pays for numba or OpenCV.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

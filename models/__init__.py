@@ -1,20 +1,6 @@
-"""Events to meaning: motion compensation, surfaces, faces and actions."""
+"""Events to meaning: the front end, and the stages that find things out from it."""
 
-from .motion import Stabilizer
-from .pipeline import Pipeline, PipelineStatus
-from .results import LANDMARK_NAMES, Action, Face, Pose, Result
-from .settings import PipelineSettings
-from .surfaces import Surface
+import lazy_loader
 
-__all__ = [
-    "LANDMARK_NAMES",
-    "Action",
-    "Face",
-    "Pipeline",
-    "PipelineSettings",
-    "PipelineStatus",
-    "Pose",
-    "Result",
-    "Stabilizer",
-    "Surface",
-]
+# The names in __init__.pyi load on first use, so that a client never pays for numba or OpenCV.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,7 +1,6 @@
 """Removes hot pixels and background noise, with no threshold to tune."""
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,6 +8,8 @@ from numpy.typing import NDArray
 from evlive.drivers.compiled import kernel
 from evlive.drivers.packets import EVENT_DTYPE, Events
 from evlive.drivers.prefetch import fetch_ahead
+
+from .status import NoiseStatus
 
 NOISE_PASSED = 0.1
 """The chance that a noise event finds a neighbour within the support time by accident."""
@@ -20,15 +21,6 @@ _QUIET_SHARE, _QUIET_SIGMAS = 0.1, 1.28  # the quietest tenth of the cells is ta
 _HOT_MIN_EVENTS, _HOT_RATIO = 10, 6
 _HOT_FLAG = 0x8000  # the top bit of a pixel's count
 _LONG_AGO_US = 1_000_000
-
-
-@dataclass(frozen=True, slots=True)
-class NoiseStatus:
-    background_hz: float
-    """The measured noise, in events per pixel and second."""
-    support_us: int
-    """An event passes if one of its eight neighbours fired this recently."""
-    hot_pixels: int
 
 
 class NoiseFilter:

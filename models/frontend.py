@@ -1,37 +1,99 @@
-"""The steps that every model's input goes through, in the daemon and in training alike."""
+"""The steps that every model's input goes through: in the daemon, in `process` and in training alike."""
 
-from dataclasses import replace
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 
+from pydantic import BaseModel, ConfigDict, Field
+
+from evlive.drivers.packets import Image, Packet, make_events, make_imu
 from evlive.drivers.source import Sensor
-from evlive.drivers.windows import Window
+from evlive.drivers.windows import Window, cut_windows
 
 from .denoise import NOISE_PASSED, NoiseFilter
 from .motion import StabilizationSettings, View, VirtualCamera
+from .surfaces import Surface, SurfaceSettings
+from .surfaces.surface import METHODS
+
+
+class FrontEndSettings(BaseModel):
+    """How a source's events become a surface."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    rate_hz: float = Field(default=30.0, ge=1, le=1000, description="Windows, and so results, a second.")
+    denoise: bool = Field(default=True, description="Remove hot pixels and background noise.")
+    stabilization: StabilizationSettings = StabilizationSettings()
+    surface: SurfaceSettings = SurfaceSettings()
+
+
+@dataclass(frozen=True, slots=True)
+class Observation:
+    """One window, as the front end saw it."""
+
+    window: Window
+    view: View
+    """Its events without noise and rotation, on the virtual camera's canvas."""
+    planes: Image
+    """The surface on that canvas: signed, then unsigned. The next window changes it in place."""
+    noise_hz: float
+    """Noise events per pixel and second that are left in the view."""
+
+    def surface_image(self) -> Image:
+        """A copy of the signed surface, as the sensor faces at the window's end."""
+        return self.view.to_sensor.image(self.planes[0])
 
 
 class FrontEnd:
-    """Removes noise from a window's events, then the camera's rotation."""
+    """Removes noise from a window's events, then the camera's rotation, and adds them to the surface."""
 
-    def __init__(
-        self, sensor: Sensor, denoise: bool = True, stabilization: StabilizationSettings | None = None
-    ) -> None:
-        self.camera = VirtualCamera(sensor, stabilization)
-        self.noise_filter = NoiseFilter(sensor.width, sensor.height)
-        self.denoise = denoise
+    def __init__(self, sensor: Sensor, settings: FrontEndSettings | None = None) -> None:
+        self.settings = settings or FrontEndSettings()
+        self.camera = VirtualCamera(sensor, self.settings.stabilization)
         self.events_filtered = 0
         self._sensor = sensor
+        self._forget()
 
-    @property
-    def noise_left_hz(self) -> float:
-        """Noise events per pixel and second that reach the view."""
-        return self.noise_filter.status.background_hz * (NOISE_PASSED if self.denoise else 1)
+    def run(self, packets: Iterable[Packet]) -> Iterator[Observation]:
+        """An observation for every window of a source."""
+        return map(self.step, cut_windows(packets, self.settings.rate_hz))
 
-    def step(self, window: Window) -> View:
+    def step(self, window: Window) -> Observation:
+        """Take the next window."""
         if window.restarted:
-            self.noise_filter = NoiseFilter(self._sensor.width, self._sensor.height)
+            self._forget()
         # Even when it is off, the filter measures the noise, which the tracker must know.
         kept = self.noise_filter.apply(window.events, window.start_us, window.end_us)
-        if self.denoise:
+        noise_hz, clean = self.noise_filter.status.background_hz, window
+        if self.settings.denoise:
             self.events_filtered += len(window.events) - len(kept)
-            window = replace(window, events=kept)
-        return self.camera.follow(window)
+            noise_hz, clean = noise_hz * NOISE_PASSED, replace(window, events=kept)
+        view = self.camera.follow(clean)
+        self.surface.follow(view, window.duration_s)
+        return Observation(window, view, self.surface.planes, noise_hz)
+
+    def configure(self, settings: FrontEndSettings) -> None:
+        """Change settings between two windows, keeping the surface."""
+        if settings.stabilization != self.settings.stabilization:
+            self.camera.configure(settings.stabilization)
+        if settings.surface != self.settings.surface:
+            self.surface.configure(settings.surface)
+        self.settings = settings
+
+    def warm_up(self) -> None:
+        """Compile the kernels, those of the other surface methods too."""
+        events = make_events([0], 0, 0, 1)
+        NoiseFilter(8, 8).apply(events, 0, 1_000_000)
+        self.camera.warm_up()
+        for method in METHODS:
+            Surface(32, 32, method=method).advance(events, 0.01)
+
+    def _forget(self) -> None:
+        self.noise_filter = NoiseFilter(self._sensor.width, self._sensor.height)
+        self.surface = Surface(
+            self.camera.width, self.camera.height, unsigned=True, **dict(self.settings.surface)
+        )
+
+
+def observe_nothing(sensor: Sensor, settings: FrontEndSettings) -> Observation:
+    """A window without events, to warm a stage up on."""
+    return FrontEnd(sensor, settings).step(Window(0, 0, 10_000, make_events(), make_imu()))

@@ -45,7 +45,7 @@ class Network(Generic[_Contract]):
     """A model with one input, which runs on the calling thread alone and releases the GIL."""
 
     def __init__(self, path: Path, contract_type: type[_Contract], provider: str = CPU_PROVIDER) -> None:
-        self._session = _open_session(path, provider)
+        self._session = open_session(path, provider)
         self.contract = _read_contract(path, self._session.get_modelmeta().custom_metadata_map, contract_type)
         inputs, outputs = self._session.get_inputs(), self._session.get_outputs()
         _check_shapes(path, "input", [self.contract.input_shape()], inputs)
@@ -62,7 +62,8 @@ class Network(Generic[_Contract]):
         return outputs
 
 
-def _open_session(path: Path, provider: str) -> Any:
+def open_session(path: Path, provider: str, keep_memory: bool = True) -> Any:
+    """An onnxruntime session on one thread. With `keep_memory` it reuses the buffers of its largest run."""
     import onnxruntime
 
     if provider not in (available := onnxruntime.get_available_providers()):
@@ -73,6 +74,7 @@ def _open_session(path: Path, provider: str) -> Any:
         raise ModelError(f"{path}: no such model file")
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1
+    options.enable_cpu_mem_arena = keep_memory
     options.log_severity_level = 4
     try:
         session = onnxruntime.InferenceSession(path, options, providers=[provider])

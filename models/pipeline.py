@@ -2,225 +2,214 @@
 
 import itertools
 import logging
-from collections.abc import Callable, Iterable, Iterator
+import pkgutil
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from concurrent.futures import Executor
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from evlive.drivers.packets import Image, Packet, make_events
+from evlive.drivers.packets import Image, Packet
 from evlive.drivers.source import Sensor
 from evlive.drivers.windows import Window, cut_windows
 
-from .actions import ActionRecognizer
-from .denoise import NoiseFilter, NoiseStatus
-from .faces import FaceStage
-from .frontend import FrontEnd
-from .motion import Remap, StabilizationStatus
-from .results import SHEDDING_ORDER, Result, Stage
+from .frontend import FrontEnd, Observation, observe_nothing
+from .results import STAGES, TASKS, Findings, Result, parts
 from .settings import PipelineSettings
-from .slow_job import SlowJob
-from .surfaces import Surface, SurfaceStatus
-from .surfaces.surface import METHODS
+from .slow_job import SlowJob, Wait
+from .stage import Context, Stage, Turn
+from .status import NoiseStatus, StabilizationStatus, SurfaceStatus
 
 logger = logging.getLogger(__name__)
 
-_ACTION_DELAY_S = 0.1
+Stages: TypeAlias = dict[str, Stage[Any, Any]]
 
 
 class PipelineStatus(NamedTuple):
+    """The state of the front end, and how the stages have fared."""
+
     noise: NoiseStatus
     stabilization: StabilizationStatus
     surface: SurfaceStatus
+    action_labels: tuple[str, ...]
     misses: dict[str, int]
-    """How often the detector and the action model were not ready in time."""
+    """How often each slow job was not ready in time."""
     model_errors: dict[str, str]
-    """The last error of each stage that has had one."""
+    """The last error of each task that has had one."""
 
 
 class Pipeline:
     """Has no clock, so the same windows always give the same results. Use it from one thread.
 
-    The detector and the action model run on `worker`, if there is one, and otherwise within `step`.
+    Each slow job runs on a thread from `new_worker` or, without one, within `step`. A second source, or the
+    same one again, gives the results that a new pipeline would. A model that cannot be used raises
+    `ModelError`.
     """
 
     def __init__(
-        self, sensor: Sensor, settings: PipelineSettings | None = None, *, worker: Executor | None = None
+        self,
+        sensor: Sensor,
+        settings: PipelineSettings | None = None,
+        *,
+        new_worker: Callable[[], Executor | None] = lambda: None,
     ) -> None:
         self.sensor = sensor
-        self.settings = settings = settings or PipelineSettings()
-        self._worker = worker
-        self._face_ids = itertools.count(1)
-        self._model_errors: dict[str, str] = {}
-        self._to_sensor: Remap | None = None
-        self._front_end = FrontEnd(sensor, settings.denoise, settings.stabilization)
-        self._faces = self._load_faces(settings)
-        self._actions = self._load_actions(settings, self._front_end)
-        self._action_job: SlowJob[Any] = self._schedule_actions()
-        self._clear()
-
-    @property
-    def action_labels(self) -> tuple[str, ...]:
-        return tuple(self._actions.labels) if self._actions else ()
+        self.settings = settings or PipelineSettings()
+        self._new_worker = new_worker
+        self._run: object = None
+        self._stages: Stages
+        self._seen: Observation | None
+        self._unfinished: Turn | None
+        self._start_afresh()
 
     @property
     def events_filtered(self) -> int:
+        """How many events the noise filter has removed so far."""
         return self._front_end.events_filtered
 
-    def run(self, packets: Iterable[Packet]) -> Iterator[Result]:
-        """A result for every window of a source."""
-        return map(self.step, cut_windows(packets, self.settings.rate_hz))
+    def run(self, source: Iterable[Packet]) -> Iterator[Result]:
+        """A result for every window of a source. Starting another run ends this one with `RuntimeError`."""
+        if (sensor := getattr(source, "sensor", self.sensor)) != self.sensor:
+            raise ValueError(f"this pipeline was made for {self.sensor}, but the source has {sensor}")
+        self._run = run = object()
+        for window in cut_windows(source, self.settings.rate_hz):
+            if self._run is not run:
+                raise RuntimeError("a pipeline follows one source at a time; make one for each source")
+            yield self.step(window)
 
-    def step(
-        self,
-        window: Window,
-        *,
-        shed: tuple[Stage, ...] = (),
-        wait: bool = True,
-        on_result: Callable[[Result], None] | None = None,
-    ) -> Result:
-        """Take the next window, less the stages in `shed`. Without `wait`, late slow jobs are missed.
-
-        `on_result` is given the result early: before the work that only later windows need.
-        """
+    def step(self, window: Window, *, shed: Collection[str] = (), wait: Wait = Wait.ALWAYS) -> Result:
+        """Take the next window, less the tasks in `shed`. A late slow job that is not awaited is missed."""
+        self.finish()
         if window.restarted:
-            self._clear()
-        view = self._front_end.step(window)
-        self._surface.follow(view, window.duration_s)
-        self._to_sensor = view.to_sensor
-
-        skipped = set(shed)
-        faces, actions, planes = self._faces, self._actions, self._surface.planes
-        if faces:
-            if view.moved:
-                faces.move(view.moved)
-            noise_hz = self._front_end.noise_left_hz
-            self._attempt("detector", skipped, faces.detect, window, planes, wait)
-            self._attempt("landmarks", skipped, faces.tracker.update, window, view, planes, noise_hz)
-        if actions:
-            self._attempt("action", skipped, self._collect_action, actions, window, wait)
-        may_decide = "action" not in skipped
-
-        skipped.update(stage for stage, job in self._jobs() if job.overdue)
-        result = Result(
+            self._reset()
+        elif self._seen and window.index <= self._seen.window.index:
+            self._start_afresh()
+        seen = self._seen = self._front_end.step(window)
+        turn = self._unfinished = Turn(shed, wait, parts(Findings()))
+        for name, stage in self._stages.items():
+            try:
+                turn.found[name] = stage.step(seen, turn)
+            except Exception as error:
+                turn.fail(name, error)
+        turn.skipped.update(task for task, job in self._jobs() if job.overdue)
+        self._note_errors(turn)
+        return Result(
             seq=window.index,
             t_us=window.end_us,
             events=len(window.events),
-            stabilized=view.stabilized,
-            skipped=tuple(stage for stage in SHEDDING_ORDER if stage in skipped),
-            faces=faces.tracker.faces(view.to_sensor, window.end_us) if faces else (),
-            action=actions.current(window.end_us) if actions else None,
+            stabilized=seen.view.stabilized,
+            skipped=tuple(sorted(turn.skipped, key=lambda task: (TASKS.get(task, 0), task))),
+            **turn.found,
         )
-        if on_result:
-            on_result(result)
-        if actions:
-            actions.observe(window, view)
-            if may_decide and self._action_job.is_due(window):
-                self._action_job.start(window, actions.job())
-        return result
 
-    def configure(self, settings: PipelineSettings) -> None:
-        """Change settings between two steps, keeping what state it can. An error changes nothing."""
-        old, front_end, faces, actions = self.settings, self._front_end, self._faces, self._actions
-        new_canvas = settings.stabilization != old.stabilization
-        if new_canvas:
-            front_end = FrontEnd(self.sensor, settings.denoise, settings.stabilization)
-            front_end.noise_filter, front_end.events_filtered = (
-                self._front_end.noise_filter,
-                self._front_end.events_filtered,
-            )
-        if _face_models(settings) != _face_models(old):
-            faces = self._load_faces(settings)
-        if new_canvas or (settings.action, settings.provider) != (old.action, old.provider):
-            self._actions = self._load_actions(settings, front_end)
+    def finish(self) -> None:
+        """Do the last window's work that only later windows need. The next `step` would otherwise do it."""
+        turn, self._unfinished = self._unfinished, None
+        if turn and self._seen:
+            for name, stage in self._stages.items():
+                try:
+                    stage.finish(self._seen, turn)
+                except Exception as error:
+                    turn.fail(name, error)
+            self._note_errors(turn)
 
-        self.settings, self._front_end, self._faces = settings, front_end, faces
-        front_end.denoise = settings.denoise
-        if faces:
-            faces.tracker.settings = settings.faces
-        if self._actions is not actions:
-            self._action_job = self._schedule_actions()
-        if new_canvas:
-            self._clear()
-        self._surface.configure(settings.surface)
+    def prepare(self, settings: PipelineSettings) -> Stages:
+        """Load and warm up the models that `configure` will need. Another thread may call this."""
+        stages = self._load(settings, self._replaced_by(settings))
+        self._warm_up(stages, settings)
+        return stages
+
+    def configure(self, settings: PipelineSettings, prepared: Stages | None = None) -> None:
+        """Change settings between two windows, keeping what they do not touch. An error changes nothing."""
+        loaded = self._load(settings, self._replaced_by(settings)) if prepared is None else prepared
+        self.finish()
+        self._front_end.configure(settings)
+        stages = self._stages | loaded
+        self._stages = {name: stages[name] for name in _switched_on(settings)}
+        for name, stage in self._stages.items():
+            stage.settings = getattr(settings, name)
+        self.settings = settings
 
     def warm_up(self) -> None:
         """Compile the kernels and run each model once, so that no window pays for it."""
-        events = make_events([0], 0, 0, 1)
-        NoiseFilter(8, 8).apply(events, 0, 1_000_000)
-        self._front_end.camera.warm_up()
-        for method in METHODS:
-            Surface(32, 32, method=method).advance(events, 0.01)
-        if self._faces:
-            self._attempt("detector", set(), self._faces.warm_up_detector, self._surface.planes)
-            self._attempt("landmarks", set(), self._faces.warm_up_landmarks, self._surface.planes)
-        if self._actions:
-            self._attempt("action", set(), self._actions.warm_up)
+        self._front_end.warm_up()
+        self._warm_up(self._stages, self.settings)
 
     def surface_image(self) -> Image:
         """A copy of the signed surface, as the sensor faces now."""
-        if self._to_sensor is None:
+        if self._seen is None:
             return np.zeros((self.sensor.height, self.sensor.width), np.float32)
-        return self._to_sensor.image(self._surface.planes[0])
+        return self._seen.surface_image()
 
     def status(self) -> PipelineStatus:
+        """The state after the last window."""
         return PipelineStatus(
             noise=self._front_end.noise_filter.status,
             stabilization=self._front_end.camera.status(),
-            surface=self._surface.status(),
-            misses={stage: job.misses for stage, job in self._jobs()},
+            surface=self._front_end.surface.status(),
+            action_labels=getattr(self._stages.get("action"), "labels", ()),
+            misses={task: job.misses for task, job in self._jobs()},
             model_errors=dict(self._model_errors),
         )
 
-    def _collect_action(self, actions: ActionRecognizer, window: Window, wait: bool) -> None:
-        if (answer := self._action_job.collect(window, wait)) is not None:
-            actions.accept(answer)
+    def _start_afresh(self) -> None:
+        self._ids = {name: itertools.count(1) for name in STAGES}
+        self._front_end = FrontEnd(self.sensor, self.settings)
+        self._stages = self._load(self.settings, _switched_on(self.settings))
+        self._model_errors: dict[str, str] = {}
+        self._seen = self._unfinished = None
 
-    def _attempt(
-        self, stage: Stage, skipped: set[Stage], work: Callable[..., None], *arguments: object
-    ) -> None:
-        """A model may be the user's own, and its failure must not stop the other stages."""
-        if stage in skipped:
-            return
-        try:
-            work(*arguments)
-        except Exception as error:
-            message = str(error).partition("\n")[0] or type(error).__name__
-            if stage not in self._model_errors:
-                logger.warning("the %s stage failed: %s", stage, message)
-            self._model_errors[stage] = message
-            skipped.add(stage)
+    def _reset(self) -> None:
+        for _, job in self._jobs():
+            job.reset()
+        for stage in self._stages.values():
+            stage.reset()
 
-    def _jobs(self) -> Iterator[tuple[Stage, SlowJob[Any]]]:
-        if self._faces:
-            yield "detector", self._faces.job
-        if self._actions:
-            yield "action", self._action_job
+    def _replaced_by(self, settings: PipelineSettings) -> list[str]:
+        """The stages that are newly switched on, or whose models differ."""
+        return [
+            name
+            for name in _switched_on(settings)
+            if name not in self._stages or _models(settings, name) != _models(self.settings, name)
+        ]
 
-    def _clear(self) -> None:
-        camera = self._front_end.camera
-        self._surface = Surface(camera.width, camera.height, unsigned=True, **dict(self.settings.surface))
-        self._to_sensor = None
-        self._action_job.reset()
-        for stage in (self._faces, self._actions):
-            if stage:
-                stage.reset()
+    def _load(self, settings: PipelineSettings, names: list[str]) -> Stages:
+        return {
+            name: pkgutil.resolve_name(STAGES[name].stage)(
+                getattr(settings, name),
+                Context(self.sensor, settings.provider, self._ids[name], self._new_worker),
+            )
+            for name in names
+        }
 
-    def _load_faces(self, settings: PipelineSettings) -> FaceStage | None:
-        if not settings.faces.enabled:
-            return None
-        return FaceStage(self.sensor, settings.faces, settings.provider, self._face_ids, self._worker)
+    def _warm_up(self, stages: Stages, settings: PipelineSettings) -> None:
+        turn = Turn()
+        for name, stage in stages.items():
+            turn.attempt(name, stage.warm_up, observe_nothing(self.sensor, settings), turn)
+        self._note_errors(turn)
 
-    def _load_actions(self, settings: PipelineSettings, front_end: FrontEnd) -> ActionRecognizer | None:
-        if not settings.action.enabled:
-            return None
-        return ActionRecognizer(
-            front_end.camera.width, front_end.camera.height, settings.action, settings.provider
-        )
+    def _note_errors(self, turn: Turn) -> None:
+        for task, message in turn.errors.items():
+            if task not in self._model_errors:
+                logger.warning("the %s stage failed: %s", task, message)
+            self._model_errors[task] = message
 
-    def _schedule_actions(self) -> SlowJob[Any]:
-        return SlowJob(self._actions.period_s if self._actions else 1.0, _ACTION_DELAY_S, self._worker)
+    def _jobs(self) -> Iterator[tuple[str, SlowJob[Any]]]:
+        return (job for stage in self._stages.values() for job in stage.jobs.items())
 
 
-def _face_models(settings: PipelineSettings) -> tuple[object, ...]:
-    return settings.faces.enabled, settings.faces.detector, settings.faces.landmarks, settings.provider
+def _tables(settings: PipelineSettings, stage: str) -> Mapping[str, Any]:
+    table = getattr(settings, stage)
+    return table if isinstance(table, Mapping) else {stage: table}
+
+
+def _switched_on(settings: PipelineSettings) -> list[str]:
+    return [name for name in STAGES if any(table.enabled for table in _tables(settings, name).values())]
+
+
+def _models(settings: PipelineSettings, stage: str) -> dict[str, list[object]]:
+    """The settings that a stage's models are loaded with."""
+    return {
+        name: [settings.provider, *(value for key, value in table if type(table).model_fields[key].frozen)]
+        for name, table in _tables(settings, stage).items()
+    }

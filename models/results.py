@@ -1,53 +1,53 @@
 """What the pipeline finds in a window. Positions are pixels of the upright image at the window's end."""
 
-from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from dataclasses import dataclass, field, fields
+from graphlib import TopologicalSorter
+from typing import Annotated, Any, get_args
 
-LANDMARK_NAMES = ("eye_left", "eye_right", "nose", "mouth_left", "mouth_right")
-"""Left and right as seen in the image."""
+from pydantic import Field
 
-Stage: TypeAlias = Literal["action", "detector", "landmarks"]
-SHEDDING_ORDER: tuple[Stage, ...] = ("action", "detector", "landmarks")
-
-
-@dataclass(frozen=True, slots=True)
-class Pose:
-    """Degrees. Yaw is positive towards the image's right, pitch upwards, roll clockwise."""
-
-    yaw: float
-    pitch: float
-    roll: float
+from .actions import ACTION, Action
+from .custom import CUSTOM, Answer
+from .declaration import Declaration, Shed
+from .faces import FACES, Face
 
 
-@dataclass(frozen=True, slots=True)
-class Face:
-    id: int
-    score: float
-    t_us: int
-    """When the face was last measured."""
-    box: tuple[float, float, float, float]
-    """Left, top, width, height."""
-    landmarks: tuple[tuple[float, float], ...]
-    pose_deg: Pose
+@dataclass(frozen=True, kw_only=True)
+class Findings:
+    """The list of stages, a line each: its name, its part of a result, and that part while it is off."""
+
+    faces: Annotated[tuple[Face, ...], FACES] = ()
+    action: Annotated[Action | None, ACTION] = None
+    custom: Annotated[dict[str, Answer | None], CUSTOM] = field(default_factory=dict)
 
 
-@dataclass(frozen=True, slots=True)
-class Action:
-    label: str
-    score: float
-    t_us: int
-    """The end of the span that the label describes."""
+@dataclass(frozen=True, kw_only=True)
+class _WindowFacts:
+    seq: Annotated[int, Field(description="Counts windows, and never goes back while the daemon runs.")]
+    t_us: Annotated[int, Field(description="The window's end, in the source's own time.")]
+    events: Annotated[int, Field(description="Events in the window, before the noise filter.")]
+    stabilized: Annotated[bool, Field(description="Whether the camera's rotation was undone.")]
+    skipped: Annotated[tuple[str, ...], Field(description="The tasks that were shed, are late or failed.")]
 
 
-@dataclass(frozen=True, slots=True)
-class Result:
-    seq: int
-    """The window's index."""
-    t_us: int
-    """The window's end, in the source's own time."""
-    events: int
-    """Events in the window, before the noise filter."""
-    stabilized: bool
-    skipped: tuple[Stage, ...]
-    faces: tuple[Face, ...]
-    action: Action | None
+@dataclass(frozen=True, kw_only=True)
+class Result(Findings, _WindowFacts):
+    """One window, and what each stage found in it."""
+
+
+def _stages_in_running_order() -> dict[str, Declaration]:
+    declared = {part.name: get_args(part.type)[1] for part in fields(Findings)}
+    order = TopologicalSorter({name: stage.needs for name, stage in declared.items()}).static_order()
+    return {name: declared[name] for name in order}
+
+
+STAGES = _stages_in_running_order()
+TASKS: dict[str, Shed] = dict(
+    sorted((task for stage in STAGES.values() for task in stage.tasks.items()), key=lambda task: task[1])
+)
+"""Every stage's tasks, in the order of shedding."""
+
+
+def parts(findings: Findings) -> dict[str, Any]:
+    """Each stage's part of a result, by the stage's name."""
+    return {name: getattr(findings, name) for name in STAGES}

@@ -1,21 +1,31 @@
-"""What a user can choose about the pipeline."""
+"""What a user can choose about the pipeline: the front end's settings, and a table for each stage."""
 
-from pydantic import BaseModel, ConfigDict, Field
+from typing import TYPE_CHECKING, Any
 
-from .actions import ActionSettings
-from .faces import FaceSettings
-from .motion import StabilizationSettings
+from pydantic import Field, create_model
+
+from .frontend import FrontEndSettings
 from .network import CPU_PROVIDER
-from .surfaces import SurfaceSettings
+from .results import STAGES
+
+if TYPE_CHECKING:
+
+    class _WithStages(FrontEndSettings):
+        def __init__(self, **values: Any) -> None: ...
+
+        def __getattr__(self, stage: str) -> Any: ...
+
+else:
+    _WithStages = create_model(
+        "_WithStages",
+        __base__=FrontEndSettings,
+        **{name: (stage.settings, stage.settings()) for name, stage in STAGES.items()},
+    )
 
 
-class PipelineSettings(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+class PipelineSettings(_WithStages):
+    """Each stage's table has the stage's name, such as `faces`."""
 
-    rate_hz: float = Field(default=30.0, ge=1, le=1000, description="Windows, and so results, a second.")
-    denoise: bool = Field(default=True, description="Remove hot pixels and background noise.")
-    stabilization: StabilizationSettings = StabilizationSettings()
-    surface: SurfaceSettings = SurfaceSettings()
-    faces: FaceSettings = FaceSettings()
-    action: ActionSettings = ActionSettings()
-    provider: str = Field(default=CPU_PROVIDER, description="The onnxruntime execution provider.")
+    provider: str = Field(
+        default=CPU_PROVIDER, frozen=True, description="The onnxruntime execution provider."
+    )

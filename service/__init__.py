@@ -1,17 +1,6 @@
 """The daemon, its network interface, its clients and the command line."""
 
-from typing import TYPE_CHECKING, Any
+import lazy_loader
 
-if TYPE_CHECKING:
-    from .client import subscribe
-
-__all__ = ["subscribe"]
-
-
-def __getattr__(name: str) -> Any:
-    # Every command imports this package, and `evlive --help` should not wait for NumPy.
-    if name == "subscribe":
-        from .client import subscribe
-
-        return subscribe
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+# The names in __init__.pyi load on first use, so that a client never pays for numba or OpenCV.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,8 +1,6 @@
-"""Keeps numba's compiler small, and tells the user why the first start is slow."""
+"""Tells the user why the first start is slow."""
 
 import logging
-import sys
-from contextlib import suppress
 from typing import Any
 
 from numba.core import event
@@ -25,15 +23,3 @@ class _Notice(event.Listener):  # type: ignore[misc]
 def say_when_compiling() -> None:
     """Log one line when the first kernel is found missing from the cache."""
     event.register("numba:compile", _Notice())
-
-
-def keep_compiler_small() -> None:
-    """Save about 90 MB. This alters the whole process, so it is for the daemon and not for a library."""
-    # numba loads SciPy's BLAS only to see whether it is there. No kernel multiplies matrices through it.
-    sys.modules.setdefault("scipy.linalg.cython_blas", None)  # type: ignore[arg-type]
-    # llvmlite 0.50 never frees a pass manager, because an empty `_dispose` in another base hides this one.
-    with suppress(ImportError, AttributeError):
-        from llvmlite.binding.newpassmanagers import NewPassManager
-
-        for manager in NewPassManager.__subclasses__():
-            manager._dispose = NewPassManager._dispose

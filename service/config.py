@@ -1,8 +1,7 @@
 """Gathers settings. Flags override the environment, which overrides the file, which overrides defaults."""
 
-import os
-from collections.abc import Mapping, Sequence
-from difflib import get_close_matches
+import logging
+from collections.abc import Callable, Collection, Mapping, Sequence
 from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,25 +9,27 @@ from typing import Any, NamedTuple
 from evlive.drivers.errors import SettingsError
 from evlive.drivers.opening import is_camera
 
+from .environment import read_environment
 from .settings import CameraSettings, ServerSettings
-from .validation import (
-    dotted_fields,
-    merge,
-    nearest_key,
-    nest,
-    path_keys,
-    pick,
-    refuse_unknown_keys,
-    validate,
-)
+from .validation import dotted_fields, find, merge, path_keys, refuse_unknown_keys, validate
+
+logger = logging.getLogger(__name__)
 
 MAX_FILE_BYTES = 1 << 20
 MAX_NAME_LENGTH = 64
-_ENVIRONMENT_PREFIX = "EVLIVE_"
 _KEYS = [*dotted_fields(ServerSettings), *dotted_fields(CameraSettings), "cameras"]
+_RECORDING_KEYS = {"record", "record_seconds", "record_megabytes"}
+_DEPENDENT_KEYS: list[tuple[set[str], str, Callable[[CameraSettings], object]]] = [
+    ({"record_seconds", "record_megabytes"}, "without record (--record FILE)", lambda each: each.record),
+    ({"loop", "speed"}, "for a live camera", lambda each: not is_camera(each.source)),
+    ({"imu_baud", "imu_columns", "imu_gyro_unit"}, "without imu (--imu FILE)", lambda each: each.imu),
+]
+"""Keys, when they do nothing, and whether a camera has a use for them."""
 
 
 class Config(NamedTuple):
+    """All the settings of one run."""
+
     server: ServerSettings
     cameras: dict[str, CameraSettings]
 
@@ -41,19 +42,20 @@ class _Layer(NamedTuple):
     cameras: dict[str, dict[str, Any]]
 
 
-def load_config(path: Path | None, sources: Sequence[str], flags: Mapping[str, Any]) -> Config:
-    """`sources`, if there are any, replace the file's cameras; one that names a camera there selects it."""
+def load_config(
+    path: Path | None, sources: Sequence[str], flags: Mapping[str, Any], used: Collection[str] = _KEYS
+) -> Config:
+    """`sources`, if there are any, replace the file's cameras; one that names a camera there selects it.
+
+    `used` has the top-level keys that the command heeds. Raises `SettingsError` for a wrong setting, and for
+    a flag that would do nothing.
+    """
     file = _read_file(path) if path else _Layer({}, {}, {})
-    layers = [file, _read_environment(list(file.cameras)), _sort(flags, "")]
-    server: dict[str, Any] = {}
-    for layer in layers:
-        server = merge(server, layer.server)
+    environment = read_environment(_KEYS, file.every_camera | {"cameras": file.cameras})
+    layers = [file, _sort(environment, "environment: "), _sort(flags, "")]
 
     def values_of(name: str | None) -> dict[str, Any]:
-        values: dict[str, Any] = {}
-        for layer in layers:
-            values = merge(merge(values, layer.every_camera), layer.cameras.get(name or "", {}))
-        return values
+        return merge(*(merge(layer.every_camera, layer.cameras.get(name or "", {})) for layer in layers))
 
     named = {name: values_of(name) for layer in layers for name in layer.cameras}
     chosen = _choose(sources, named, values_of(None)) if sources else named or {"cam0": values_of(None)}
@@ -64,7 +66,22 @@ def load_config(path: Path | None, sources: Sequence[str], flags: Mapping[str, A
         for name, values in chosen.items()
     }
     _check_cameras(cameras)
-    return Config(validate(ServerSettings, server), cameras)
+    _check_unused(layers[-1], cameras.values(), used)
+    return Config(validate(ServerSettings, merge(*(layer.server for layer in layers))), cameras)
+
+
+def _check_unused(flags: _Layer, cameras: Collection[CameraSettings], used: Collection[str]) -> None:
+    """A flag is meant for this run. A file may serve other commands and sources too, so it only warns."""
+    flagged = set(flags.server).union(flags.every_camera, *flags.cameras.values())
+    given = flagged.union(*(camera.model_fields_set for camera in cameras))
+    unused = dict.fromkeys((flagged | (given & _RECORDING_KEYS)) - set(used), "in this command")
+    for keys, when, has_use in _DEPENDENT_KEYS:
+        if not any(map(has_use, cameras)):
+            unused = dict.fromkeys(keys & given & set(used), when) | unused
+    for key, when in sorted(unused.items()):
+        if key in flagged:
+            raise SettingsError(f"{key} does nothing {when}; leave it out")
+        logger.warning("%s does nothing %s", key, when)
 
 
 def _choose(
@@ -74,13 +91,25 @@ def _choose(
     taken = {name for name, values in named.items() if values.get("source") != shared.get("source")}
     spare_names = (name for n in count() if (name := f"cam{n}") not in {*taken, *sources, *chosen})
     for source in sources:
-        matches = (name for name, values in named.items() if source in (name, values.get("source")))
+        matches = (
+            name for name, values in named.items() if source == name or _is_same(source, values.get("source"))
+        )
         if match := next(matches, None):
             chosen[match] = named[match]
         else:
             name = next(spare_names)
             chosen[name] = named.get(name, shared) | {"source": source}
     return chosen
+
+
+def _is_same(source: str, other: object) -> bool:
+    if not (_is_file(source) and _is_file(other)):
+        return source == other
+    return Path(source).resolve() == Path(str(other)).resolve()
+
+
+def _is_file(source: object) -> bool:
+    return isinstance(source, str) and source != "demo" and not is_camera(source)
 
 
 def _check_cameras(cameras: dict[str, CameraSettings]) -> None:
@@ -93,7 +122,7 @@ def _check_cameras(cameras: dict[str, CameraSettings]) -> None:
         if camera.source is None and len(cameras) > 1:
             raise SettingsError(f'camera {name!r} needs a source, such as source = "davis:SERIAL"')
         device = camera.source if is_camera(camera.source) else None
-        for claim in (device, camera.record):
+        for claim in (device, camera.record and camera.record.resolve()):
             if claim and owners.setdefault(claim, name) != name:
                 raise SettingsError(
                     f"cameras {owners[claim]!r} and {name!r} both use {claim}; give each its own"
@@ -111,7 +140,7 @@ def _sort(values: Mapping[str, Any], where: str) -> _Layer:
             raise SettingsError(
                 f"{where}{min(misplaced)} is for the whole daemon; move it above the first table"
             )
-        refuse_unknown_keys(table, list(dotted_fields(CameraSettings)), f"{where}camera {name!r}: ")
+        refuse_unknown_keys(table, dotted_fields(CameraSettings), f"{where}camera {name!r}: ")
     server = {key: top.pop(key) for key in ServerSettings.model_fields.keys() & top.keys()}
     return _Layer(server, top, cameras)
 
@@ -131,8 +160,7 @@ def _read_file(path: Path) -> _Layer:
         raise SettingsError(f"{path} is not valid TOML: {error}") from None
     _anchor_paths(layer.server, path_keys(ServerSettings), path.parent)
     for table in (layer.every_camera, *layer.cameras.values()):
-        source = table.get("source")
-        is_file = isinstance(source, str) and source != "demo" and not is_camera(source)
+        is_file = _is_file(table.get("source"))
         _anchor_paths(table, path_keys(CameraSettings) + ["source"] * is_file, path.parent)
     return layer
 
@@ -140,25 +168,6 @@ def _read_file(path: Path) -> _Layer:
 def _anchor_paths(values: dict[str, Any], keys: list[str], folder: Path) -> None:
     """A path in a file means the same wherever the daemon is started."""
     for key in keys:
-        table, name = pick(values, key)
-        if isinstance(table.get(name), str):
-            table[name] = str(folder / Path(table[name]).expanduser())
-
-
-def _read_environment(camera_names: list[str]) -> _Layer:
-    """EVLIVE_RATE_HZ, EVLIVE_SURFACE__METHOD, EVLIVE_CAMERAS__DOOR__ROTATE and so on. Empty means unset."""
-    values: dict[str, Any] = {}
-    spelling = {name.lower(): name for name in camera_names}
-    for variable, text in os.environ.items():
-        # For a service named evlive, Kubernetes sets EVLIVE_PORT=tcp://... and several more.
-        if not (variable.startswith(_ENVIRONMENT_PREFIX) and text) or text.startswith("tcp://"):
-            continue
-        keys = variable.removeprefix(_ENVIRONMENT_PREFIX).lower().split("__")
-        if keys[0] in _KEYS:
-            if keys[0] == "cameras" and len(keys) > 1:
-                keys[1] = spelling.get(keys[1], keys[1])
-            values = merge(values, nest(keys, text))
-        elif get_close_matches(key := ".".join(keys), _KEYS, cutoff=0.72):  # a typo; others are not ours
-            nearest = _ENVIRONMENT_PREFIX + nearest_key(key, _KEYS).upper().replace(".", "__")
-            raise SettingsError(f"unknown variable {variable}; the nearest is {nearest}")
-    return _sort(values, "environment: ")
+        for table, name in find(values, key):
+            if isinstance(table[name], str):
+                table[name] = str(folder / Path(table[name]).expanduser())

@@ -1,22 +1,27 @@
 """What the daemon says, on the stream and over HTTP. These classes are also the OpenAPI schema."""
 
+import os
 from importlib.metadata import version
-from typing import Any, Literal, TypeAlias
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias
 
 import orjson
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, create_model
 
-from evlive.drivers.packets import ImuSamples
-from evlive.models.denoise import NoiseStatus
-from evlive.models.motion import StabilizationStatus
-from evlive.models.results import LANDMARK_NAMES, Action, Face, Result, Stage
-from evlive.models.surfaces import SurfaceStatus
+from evlive.models.results import STAGES, Findings, Result
+from evlive.models.status import NoiseStatus, StabilizationStatus, SurfaceStatus
+
+if TYPE_CHECKING:
+    from evlive.drivers.packets import ImuSamples
 
 VERSION = version("evlive")
 DEFAULT_PORT = 8346
 
 State: TypeAlias = Literal["connecting", "streaming", "lost", "ended", "failed"]
 Vector: TypeAlias = tuple[float, float, float]
+Text: TypeAlias = Annotated[
+    str, BeforeValidator(lambda text: text and os.fsencode(text).decode(errors="backslashreplace"))
+]
+"""May hold a file's name, whose bytes need not be UTF-8 as JSON's must."""
 
 
 class _Schema(BaseModel):
@@ -39,9 +44,9 @@ class CameraStatus(_Schema):
     """events_in = events_used + events_filtered + events_dropped, at every moment."""
 
     id: str
-    source: str | None
+    source: Text | None
     state: State
-    error: str | None = None
+    error: Text | None = None
     simulated: bool = False
     width: int | None = None
     height: int | None = None
@@ -50,7 +55,7 @@ class CameraStatus(_Schema):
     action_labels: tuple[str, ...] = ()
     windows: int = Field(0, description="Windows that gave a result.")
     windows_skipped: int = Field(0, description="Windows merged into a later one.")
-    windows_shed: dict[Stage, int] = Field({}, description="Windows in which each stage was given up.")
+    windows_shed: dict[str, int] = Field({}, description="Windows in which each task was given up.")
     events_in: int = 0
     events_used: int = 0
     events_filtered: int = 0
@@ -60,7 +65,7 @@ class CameraStatus(_Schema):
     postponed_s: float = Field(0.0, description="Time lost by a replay whose source was too slow.")
     latency_ms: Latency = Latency()
     misses: dict[str, int] = Field({}, description="Slow jobs that finished late, by model.")
-    model_errors: dict[str, Any] = {}
+    model_errors: dict[str, Text] = {}
     stabilization: StabilizationStatus | None = None
     surface: SurfaceStatus | None = None
     noise: NoiseStatus | None = None
@@ -83,7 +88,13 @@ class Problem(_Schema):
     detail: str
 
 
-class HelloMessage(_Schema):
+_NAMES: dict[str, Any] = {
+    key: (tuple[str, ...], names) for stage in STAGES.values() for key, names in stage.names.items()
+}
+_StageNames: Any = create_model("_StageNames", __base__=_Schema, **_NAMES)
+
+
+class HelloMessage(_StageNames):  # type: ignore[misc]
     """Opens the stream."""
 
     type: Literal["hello"] = "hello"
@@ -91,7 +102,6 @@ class HelloMessage(_Schema):
     version: str = VERSION
     cameras: list[CameraStatus]
     action_labels: tuple[str, ...]
-    landmark_names: tuple[str, ...] = LANDMARK_NAMES
 
 
 class CameraMessage(CameraStatus):
@@ -107,20 +117,13 @@ class GapMessage(_Schema):
     lost: int
 
 
-class ResultMessage(_Schema):
+class ResultMessage(_Schema, Result):  # type: ignore[misc]
     """What was found in one window."""
 
     type: Literal["result"] = "result"
     camera: str
     epoch: int = Field(description="Rises when the source's clock starts over.")
-    seq: int = Field(description="Counts windows, and never goes back while the daemon runs.")
-    t_us: int = Field(description="The window's end in the source's own time.")
-    unix_us: int = Field(description="The same instant on the host's clock.")
-    events: int
-    stabilized: bool
-    skipped: tuple[Stage, ...] = Field(description="The stages shed in this window.")
-    faces: tuple[Face, ...]
-    action: Action | None
+    unix_us: int = Field(description="The window's end on the host's clock.")
     latency_us: int = Field(description="From the window's end to the hand-over to subscribers.")
 
 
@@ -134,7 +137,7 @@ class ImuMessage(_Schema):
     accel: list[Vector] = Field(description="m/s²")
 
 
-class SurfaceHeader(_Schema):
+class SurfaceHeader(_Schema, Findings):  # type: ignore[misc]
     """A binary message is this header's length (4 bytes, little-endian), this header, and the image."""
 
     type: Literal["surface"] = "surface"
@@ -145,7 +148,6 @@ class SurfaceHeader(_Schema):
     height: int
     format: Literal["raw", "jpeg"] = Field(description="raw: one byte a pixel, row by row.")
     scale: float = Field(description="A pixel's value is (byte - 128) * scale.")
-    faces: tuple[Face, ...]
 
 
 StreamMessage: TypeAlias = (
@@ -155,22 +157,11 @@ StreamMessage: TypeAlias = (
 
 def result_json(result: Result, camera: str, epoch: int, **timing_us: int) -> bytes:
     """A `ResultMessage`, written without building one: this runs for every window."""
-    fields = {
-        "type": "result",
-        "camera": camera,
-        "epoch": epoch,
-        "seq": result.seq,
-        "t_us": result.t_us,
-        "events": result.events,
-        "stabilized": result.stabilized,
-        "skipped": result.skipped,
-        "faces": result.faces,
-        "action": result.action,
-    }
-    return orjson.dumps(fields | timing_us, option=orjson.OPT_SERIALIZE_NUMPY)
+    fields = {"type": "result", "camera": camera, "epoch": epoch, **vars(result), **timing_us}
+    return orjson.dumps(fields, option=orjson.OPT_SERIALIZE_NUMPY)
 
 
-def imu_json(samples: ImuSamples, camera: str) -> bytes:
+def imu_json(samples: "ImuSamples", camera: str) -> bytes:
     """An `ImuMessage`, likewise."""
     columns = {"t_us": samples["t"].copy(), "gyro": samples["gyro"].copy(), "accel": samples["accel"].copy()}
     return orjson.dumps({"type": "imu", "camera": camera} | columns, option=orjson.OPT_SERIALIZE_NUMPY)

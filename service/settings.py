@@ -14,7 +14,7 @@ from evlive.drivers.settings import SourceSettings
 from evlive.models.settings import PipelineSettings
 
 from .messages import DEFAULT_PORT
-from .validation import dotted_fields, merge, path_keys, pick, validate
+from .validation import dotted_fields, find, merge, path_keys, validate
 
 
 class _Table(BaseModel):
@@ -44,15 +44,15 @@ class CameraSettings(SourceSettings, PipelineSettings):
     def live_values(self) -> dict[str, Any]:
         """The settings that can change while the camera runs."""
         values = self.for_pipeline().model_dump(mode="json")
-        for key in FIXED_KEYS & dotted_fields(PipelineSettings).keys():
-            table, name = pick(values, key)
-            table.pop(name, None)
+        for key in FIXED_KEYS:
+            for table, name in find(values, key):
+                del table[name]
         return values
 
     def changed_live(self, changes: Mapping[str, Any]) -> "CameraSettings":
+        """A copy with `changes`, which come from a request. Raises `SettingsError`."""
         for key in sorted(FIXED_KEYS):
-            table, name = pick(changes, key)
-            if name in table:
+            if any(find(changes, key)):
                 raise SettingsError(f"{key}: cannot change while running; set it in the settings file")
         values = merge(self.for_pipeline().model_dump(exclude_unset=True), changes)
         changed = validate(PipelineSettings, values, strict=True)  # in JSON, true is no rate
@@ -65,7 +65,7 @@ class CameraSettings(SourceSettings, PipelineSettings):
 FIXED_KEYS = {
     *(CameraSettings.model_fields.keys() - PipelineSettings.model_fields.keys()),
     *path_keys(PipelineSettings),  # so that no request can make the daemon open a path
-    "provider",
+    *(key for key, field in dotted_fields(PipelineSettings).items() if field.frozen),
 }
 
 

@@ -1,14 +1,19 @@
-"""Checks settings, and words a refusal so that it names the field and the way out."""
+"""Checks settings, and words a refusal so that it names the field and the way out.
+
+A key such as `surface.method` names a setting in nested tables. In one, `*` stands for a name that the user
+chooses, as in `custom.*.model`.
+"""
 
 import contextlib
 import json
 import reprlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any, TypeVar, get_args
+from typing import Any, TypeVar, get_args, get_origin
 
 from pydantic import BaseModel, ValidationError
+from pydantic.fields import FieldInfo
 
 from evlive.drivers.errors import SettingsError
 
@@ -18,7 +23,7 @@ _SECRET_FIELDS = ("token", "mqtt", "mqtt.url")
 
 def validate(model: type[_Model], values: Mapping[str, Any], where: str = "", strict: bool = False) -> _Model:
     """Build `model`, or raise a `SettingsError` about the first wrong field. `where` prefixes the message."""
-    refuse_unknown_keys(values, list(dotted_fields(model)), where)
+    refuse_unknown_keys(values, dotted_fields(model), where)
     try:
         return model.model_validate(values, strict=strict)
     except ValidationError as error:
@@ -30,66 +35,72 @@ def validate(model: type[_Model], values: Mapping[str, Any], where: str = "", st
     raise SettingsError(f"{where}{field}: {reason}" if field else f"{where}{reason}")
 
 
-def refuse_unknown_keys(values: Mapping[str, Any], known: list[str], where: str, table: str = "") -> None:
-    """`known` holds dotted keys. A table with no known keys, such as `biases`, may hold any."""
+def refuse_unknown_keys(
+    values: Mapping[str, Any], known: Collection[str], where: str, table: str = ""
+) -> None:
+    """A table with no known keys, such as `biases`, may hold any."""
     for name, value in values.items():
         key = table + name
-        if key not in known or "." in name:
-            nearest = nearest_key(key, known)
+        keys = [each.replace(f"{table}*", key, 1) if each.startswith(f"{table}*") else each for each in known]
+        if key not in keys or "." in name:
+            nearest = nearest_key(key, keys)
             hint = "write it as a nested table" if nearest == key else f"the nearest is {nearest!r}"
             raise SettingsError(f"{where}unknown setting {key[:100]!r}; {hint}")
-        if isinstance(value, Mapping) and any(each.startswith(f"{key}.") for each in known):
-            refuse_unknown_keys(value, known, where, f"{key}.")
+        if isinstance(value, Mapping) and any(each.startswith(f"{key}.") for each in keys):
+            refuse_unknown_keys(value, keys, where, f"{key}.")
 
 
-def nearest_key(key: str, known: list[str]) -> str:
-    misplaced = [each for each in known if each.rpartition(".")[2] == key.rpartition(".")[2]]
+def nearest_key(key: str, known: Collection[str]) -> str:
+    """The known key that was most likely meant."""
+    name = key.rpartition(".")[2]
+    misplaced = [each for each in known if each.rpartition(".")[2] == name and "*" not in each]
     unitless = [each for each in known if each.startswith(f"{key}_")]
     return get_close_matches(key[:100].lower(), misplaced or unitless or known, n=1, cutoff=0)[0]
 
 
-def merge(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
-    """`base` with `changes` laid over it, table by table."""
-    merged = dict(base)
-    for key, value in changes.items():
-        both_tables = isinstance(value, Mapping) and isinstance(merged.get(key), Mapping)
-        merged[key] = merge(merged[key], value) if both_tables else value
+def merge(*layers: Mapping[str, Any]) -> dict[str, Any]:
+    """Each layer laid over those before it, table by table."""
+    merged: dict[str, Any] = {}
+    for layer in layers:
+        for key, value in layer.items():
+            both_tables = isinstance(value, Mapping) and isinstance(merged.get(key), Mapping)
+            merged[key] = merge(merged[key], value) if both_tables else value
     return merged
 
 
-def nest(keys: list[str], text: str) -> dict[str, Any]:
-    """One setting as typed, in its tables. A list is written as JSON; the field's type settles the rest."""
-    value: Any = text
+def as_typed(text: str) -> Any:
+    """A setting from a flag or a variable. A list is written as JSON; the field's type settles the rest."""
     if text.startswith("["):
         with contextlib.suppress(ValueError):
-            value = json.loads(text)
-    for key in reversed(keys[1:]):
-        value = {key: value}
-    return {keys[0]: value}
+            return json.loads(text)
+    return text
 
 
-def pick(values: Mapping[str, Any], dotted_key: str) -> tuple[dict[str, Any], str]:
-    """The table that would hold a dotted key, or an empty one, and the key's name in it."""
-    *tables, name = dotted_key.split(".")
-    table: Any = values
-    for each in tables:
-        table = table.get(each) if isinstance(table.get(each), dict) else {}
-    return table, name
+def find(values: Any, key: str) -> Iterator[tuple[dict[str, Any], str]]:
+    """Each table in `values` that holds this key, and the key's name in it."""
+    name, _, rest = key.partition(".")
+    if isinstance(values, dict):
+        for each in list(values) if name == "*" else values.keys() & {name}:
+            yield from find(values[each], rest) if rest else [(values, each)]
 
 
-def dotted_fields(model: type[BaseModel]) -> dict[str, list[Any]]:
-    """Every key, such as `surface.method`, with the types that it may hold."""
+def dotted_fields(model: type[BaseModel]) -> dict[str, FieldInfo]:
+    """Every key of a model."""
     fields = {}
     for name, field in model.model_fields.items():
-        fields[name] = kinds = list(_leaf_types(field.annotation))
-        for kind in kinds:
+        fields[name] = field
+        for kind in _leaf_types(field.annotation):
             if isinstance(kind, type) and issubclass(kind, BaseModel):
-                fields |= {f"{name}.{key}": inner for key, inner in dotted_fields(kind).items()}
+                table = f"{name}.*" if get_origin(field.annotation) is dict else name
+                fields |= {table: field} | {
+                    f"{table}.{key}": each for key, each in dotted_fields(kind).items()
+                }
     return fields
 
 
 def path_keys(model: type[BaseModel]) -> list[str]:
-    return [key for key, kinds in dotted_fields(model).items() if Path in kinds]
+    """The keys that name a file."""
+    return [key for key, field in dotted_fields(model).items() if Path in _leaf_types(field.annotation)]
 
 
 def _leaf_types(annotation: Any) -> Iterator[Any]:

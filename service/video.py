@@ -1,6 +1,7 @@
 """Draws results on the surface, and saves them as an MP4."""
 
 import math
+from itertools import cycle
 from pathlib import Path
 
 import cv2
@@ -10,13 +11,15 @@ from numpy.typing import NDArray
 from evlive.drivers import Sensor
 from evlive.drivers.errors import SettingsError
 from evlive.drivers.packets import Image
-from evlive.models.results import Result
+from evlive.models.declaration import Box, Point
+from evlive.models.results import STAGES, Result
 
 from .pictures import to_grey
 
 _MAX_FPS = 30.0
 _MIN_SIDE_PX = 640
-_BOX_BGR, _LANDMARK_BGR, _TEXT_BGR = (150, 235, 70), (60, 190, 255), (255, 255, 255)
+_STAGE_COLOURS_BGR = ((150, 235, 70), (255, 180, 90), (200, 130, 255), (90, 230, 240))
+_POINT_BGR, _TEXT_BGR = (60, 190, 255), (255, 255, 255)
 
 
 class AnnotatedVideo:
@@ -39,7 +42,10 @@ class AnnotatedVideo:
 
     def add(self, surface: Image, result: Result) -> None:
         frame = cv2.cvtColor(cv2.resize(to_grey(surface)[0], self._size), cv2.COLOR_GRAY2BGR)
-        self._draw(np.asarray(frame, np.uint8), result)
+        pen = _Pen(np.asarray(frame, np.uint8), self._zoom)
+        pen.caption(f"{(result.seq + 1) / self._rate_hz:.2f} s")
+        for (name, stage), pen.colour in zip(STAGES.items(), cycle(_STAGE_COLOURS_BGR)):
+            stage.draw(getattr(result, name), pen)
         self._writer.write(frame)
         self._frames += 1
 
@@ -49,20 +55,35 @@ class AnnotatedVideo:
     def __exit__(self, *exception: object) -> None:
         self._writer.release()
 
-    def _draw(self, frame: NDArray[np.uint8], result: Result) -> None:
-        for face in result.faces:
-            left, top, width, height = face.box
-            corner = self._place(left, top)
-            cv2.rectangle(frame, corner, self._place(left + width, top + height), _BOX_BGR, 2)
-            _write(frame, f"#{face.id}", (max(corner[0], 4), max(corner[1] - 8, 44)), _BOX_BGR)
-            for x, y in face.landmarks:
-                cv2.circle(frame, self._place(x, y), 3, _LANDMARK_BGR, cv2.FILLED, cv2.LINE_AA)
-        action = f"  {result.action.label} {result.action.score:.0%}" if result.action else ""
-        seconds = (result.seq + 1) / self._rate_hz
-        _write(frame, f"{seconds:.2f} s{action}", (10, 24), _TEXT_BGR)
 
-    def _place(self, x: float, y: float) -> tuple[int, int]:
-        return round((x + 0.5) * self._zoom - 0.5), round((y + 0.5) * self._zoom - 0.5)
+class _Pen:
+    """Draws on a frame that is `zoom` times the sensor's size."""
+
+    def __init__(self, frame: NDArray[np.uint8], zoom: int) -> None:
+        self._frame, self._zoom = frame, zoom
+        self._captions = 0
+        self.colour = _TEXT_BGR
+
+    def box(self, box: Box, label: str) -> None:
+        left, top, width, height = box
+        corner = self._place((left, top))
+        cv2.rectangle(self._frame, corner, self._place((left + width, top + height)), self.colour, 2)
+        _write(self._frame, label, (max(corner[0], 4), max(corner[1] - 8, 44)), self.colour)
+
+    def point(self, point: Point) -> None:
+        cv2.circle(self._frame, self._place(point), 3, _POINT_BGR, cv2.FILLED, cv2.LINE_AA)
+
+    def line(self, start: Point, end: Point) -> None:
+        cv2.line(self._frame, self._place(start), self._place(end), self.colour, 2, cv2.LINE_AA)
+
+    def caption(self, text: str) -> None:
+        self._captions += 1
+        _write(self._frame, text, (10, 24 * self._captions), _TEXT_BGR)
+
+    def _place(self, point: Point) -> tuple[int, int]:
+        """A user's model may put a point anywhere, and OpenCV takes only 32 bits."""
+        x, y = (round(min(max((value + 0.5) * self._zoom - 0.5, -1e5), 1e5)) for value in point)
+        return x, y
 
 
 def _write(frame: NDArray[np.uint8], text: str, at: tuple[int, int], colour: tuple[int, int, int]) -> None:

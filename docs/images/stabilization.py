@@ -7,17 +7,16 @@ import numpy as np
 
 from evlive.drivers.demo.scene import open_demo
 from evlive.drivers.windows import cut_windows
-from evlive.models.frontend import FrontEnd
-from evlive.models.motion import StabilizationSettings
+from evlive.models.frontend import FrontEnd, FrontEndSettings
 
 START_S, END_S = 9.5, 9.75
 
 
 def panel(sensor, windows, enabled):
-    front_end = FrontEnd(sensor, stabilization=StabilizationSettings(enabled=enabled))
+    front_end = FrontEnd(sensor, FrontEndSettings(stabilization={"enabled": enabled}))
     counts = np.zeros((front_end.camera.height, front_end.camera.width), np.float32)
     for window in windows:
-        view = front_end.step(window)
+        view = front_end.step(window).view
         if view.moved:
             counts = view.moved.image(counts)
         if window.start_us >= START_S * 1e6:

@@ -7,20 +7,18 @@ import numpy as np
 
 from evlive.drivers.demo.scene import open_demo
 from evlive.drivers.windows import cut_windows
-from evlive.models.frontend import FrontEnd
-from evlive.models.surfaces.surface import METHODS, Surface
+from evlive.models.frontend import FrontEnd, FrontEndSettings
+from evlive.models.surfaces.surface import METHODS
 
 MOMENTS_S = (12.6, 17.0)
 
 
 def column(sensor, windows, method):
-    front_end, panels = FrontEnd(sensor), []
-    surface = Surface(front_end.camera.width, front_end.camera.height, method=method)
+    front_end, panels = FrontEnd(sensor, FrontEndSettings(surface={"method": method})), []
     for window in windows:
-        view = front_end.step(window)
-        surface.follow(view, window.duration_s)
+        seen = front_end.step(window)
         if any(window.start_us <= 1e6 * moment_s < window.end_us for moment_s in MOMENTS_S):
-            image = view.to_sensor.image(surface.planes[0])[:, 120:360]
+            image = seen.surface_image()[:, 120:360]
             panels.append(np.rint(7 + 7 * np.tanh(image / 2)).astype(np.uint8) * 18)
     return cv2.putText(
         np.vstack(panels), method, (8, 20), cv2.FONT_HERSHEY_SIMPLEX, 0.6, (255,), 1, cv2.LINE_AA

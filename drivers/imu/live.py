@@ -11,6 +11,7 @@ from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
+from ..clock_offset import CRYSTAL_DRIFT, ClockOffset
 from ..errors import EvliveError, SourceLostError
 from ..packets import Packet, make_imu
 from ..settings import SourceSettings
@@ -22,29 +23,8 @@ logger = logging.getLogger(__name__)
 
 _MAX_WAITING_SAMPLES = 8192
 _MAX_IMPLAUSIBLE_IN_A_ROW = 10
-_CAMERA_DRIFT = 200e-6
 _GYRO_DRIFT = 6000e-6  # microcontrollers often run on a ceramic resonator
 _RETRY_S = 0.1
-
-
-class HostOffset:
-    """The host's clock minus a device's, from the readings that were least delayed on their way.
-
-    The estimate falls at once and rises only as fast as the device's clock can drift.
-    """
-
-    def __init__(self, max_drift: float) -> None:
-        self._max_drift = max_drift
-        self._last_device_us = 0
-        self.offset_us: float | None = None
-
-    def observe(self, device_us: int, host_us: int) -> None:
-        elapsed_us = device_us - self._last_device_us
-        if self.offset_us is None or elapsed_us < 0:  # the device's clock has started over
-            self.offset_us = host_us - device_us
-        else:
-            self.offset_us = min(self.offset_us + elapsed_us * self._max_drift, host_us - device_us)
-        self._last_device_us = device_us
 
 
 class LiveGyro(SourceWrapper):
@@ -57,7 +37,7 @@ class LiveGyro(SourceWrapper):
     def __init__(self, source: Source, path: Path, settings: SourceSettings) -> None:
         super().__init__(source)
         self._path, self._settings = path, settings
-        self._waiting: deque[tuple[int, Sample]] = deque(maxlen=_MAX_WAITING_SAMPLES)
+        self._waiting: deque[tuple[float, Sample]] = deque(maxlen=_MAX_WAITING_SAMPLES)
         self._error: EvliveError | None = None
         self._closed = threading.Event()
         self._port = ExitStack()
@@ -69,20 +49,20 @@ class LiveGyro(SourceWrapper):
         self._thread.start()
 
     def __iter__(self) -> Iterator[Packet]:
-        camera, gyro = HostOffset(_CAMERA_DRIFT), HostOffset(_GYRO_DRIFT)
+        camera, gyro = ClockOffset(CRYSTAL_DRIFT), ClockOffset(_GYRO_DRIFT)
         sent_until_us = -(2**62)
         for packet in self._source:
             if self._error:
                 raise self._error
             if packet.clock_us is not None:
-                camera.observe(packet.clock_us, _host_us())
+                camera.observe(packet.clock_us, time.monotonic())
             elif len(packet.events):
-                camera.observe(int(packet.events["t"][-1]), _host_us())
+                camera.observe(int(packet.events["t"][-1]), time.monotonic())
             times_us, readings = [], []
-            while camera.offset_us is not None and self._waiting:
-                arrival_us, (gyro_us, *reading) = self._waiting.popleft()
-                gyro.observe(gyro_us, arrival_us)
-                t_us = gyro_us + round((gyro.offset_us or 0) - camera.offset_us)
+            while camera.is_known and self._waiting:
+                arrival_s, (gyro_us, *reading) = self._waiting.popleft()
+                gyro.observe(gyro_us, arrival_s)
+                t_us = camera.device_time_us(gyro.host_time_s(gyro_us))
                 # A better estimate may move time back a little, and a new camera clock a long way.
                 if not sent_until_us - CLOCK_RESTART_US < t_us <= sent_until_us:
                     sent_until_us = t_us
@@ -128,7 +108,7 @@ class LiveGyro(SourceWrapper):
         while not self._closed.is_set():
             if not poller.poll(_RETRY_S * 1000):
                 continue
-            data, arrival_us = os.read(fd, 1 << 16), _host_us()
+            data, arrival_s = os.read(fd, 1 << 16), time.monotonic()
             if not data and is_port:
                 raise OSError("unplugged")
             if not data:  # a file may grow, and a pipe may get another writer
@@ -142,8 +122,4 @@ class LiveGyro(SourceWrapper):
                     if implausible > _MAX_IMPLAUSIBLE_IN_A_ROW:
                         raise implausible_error(self._path)
                     if not implausible:
-                        self._waiting.append((arrival_us, sample))
-
-
-def _host_us() -> int:
-    return time.monotonic_ns() // 1000
+                        self._waiting.append((arrival_s, sample))

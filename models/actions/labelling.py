@@ -7,7 +7,7 @@ import numpy as np
 
 from evlive.drivers.packets import Floats
 
-from ..results import Action
+from .result import Action
 
 IDLE, OTHER = "idle", "other"
 
@@ -19,27 +19,30 @@ _KEEP_SHARE = 0.3
 class SteadyLabel:
     """Averages decisions over a short time, and makes it harder for a label to come than to stay."""
 
-    def __init__(self, labels: Sequence[str], min_score: float) -> None:
+    def __init__(self, labels: Sequence[str]) -> None:
         self.action: Action | None = None
-        self._labels, self._min_score = list(labels), min_score
+        """None until a label has won."""
+        self._labels = list(labels)
         # With no evidence every label is as likely, so one early decision does not settle it.
         self._scores = np.full(len(labels), 1 / len(labels))
         self._t_us: int | None = None
-        self._label = IDLE
+        self._label: str | None = None
 
-    def update(self, probabilities: Floats, t_us: int) -> None:
+    def update(self, probabilities: Floats, t_us: int, min_score: float) -> None:
+        """Take a decision on the span that ends at `t_us`. A label needs `min_score` to take over."""
         kept = 0.5 if self._t_us is None else math.exp((self._t_us - t_us) / 1e6 / _MEMORY_S)
         self._scores, self._t_us = kept * self._scores + (1 - kept) * probabilities, t_us
-        self._label = label = self._choose()
-        self.action = Action(label, self._score(label), t_us) if label in self._labels else None
+        self._label = label = self._choose(min_score)
+        self.action = Action(label, self._score(label), t_us) if label and label in self._labels else None
 
-    def _choose(self) -> str:
+    def _choose(self, min_score: float) -> str | None:
         best = self._labels[self._scores.argmax()]
-        if self._score(best) >= self._min_score:
+        if self._score(best) >= min_score:
             return best
-        # An action is unclear as it begins, and should not pass through `other` on its way from `idle`.
-        share = _KEEP_SHARE if self._label != IDLE else _KEEP_SHARE / 10
-        return self._label if self._score(self._label) >= share * self._min_score else OTHER
+        # An action is unclear as it begins, and should not pass through `other` on its way in.
+        current = self._label or IDLE
+        share = _KEEP_SHARE if current != IDLE else _KEEP_SHARE / 10
+        return self._label if self._score(current) >= share * min_score else OTHER
 
     def _score(self, label: str) -> float:
         return float(self._scores[self._labels.index(label)]) if label in self._labels else 0.0

@@ -2,15 +2,14 @@
 
 from pathlib import Path
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
+
+from ..declaration import StageSettings
 
 
-class ActionSettings(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
-
-    enabled: bool = Field(default=True, description="Recognise actions.")
+class ActionSettings(StageSettings):
     model: Path | None = Field(
-        default=None, description="An ONNX file from `evlive train action`, not the shipped one."
+        default=None, frozen=True, description="An ONNX file from `evlive train action`, not the shipped one."
     )
     decisions_hz: float = Field(default=5.0, ge=0.5, le=8, description="Decisions a second.")
     min_score: float = Field(

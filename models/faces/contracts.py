@@ -3,7 +3,7 @@
 from pydantic import Field
 
 from ..network import Contract, Shape
-from ..results import LANDMARK_NAMES
+from .result import LANDMARK_NAMES
 
 _PLANES = "mean events per sensor pixel on the decay surface: plane 0 sums polarities, plane 1 counts events"
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from evlive.drivers.packets import Floats
 
-from ..results import Pose
+from .result import Pose
 
 # A typical adult's eyes, nose tip and mouth corners in millimetres: x right, y down, z away from the camera.
 HEAD_MM = np.array([(-31.5, 0, 0), (31.5, 0, 0), (0, 37, -32), (-26, 68, -4), (26, 68, -4)])

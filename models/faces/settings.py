@@ -2,18 +2,17 @@
 
 from pathlib import Path
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
+
+from ..declaration import StageSettings
 
 
-class FaceSettings(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
-
-    enabled: bool = True
+class FaceSettings(StageSettings):
     detector: Path | None = Field(
-        default=None, description="An ONNX file to use in place of the shipped detector."
+        default=None, frozen=True, description="An ONNX file to use in place of the shipped detector."
     )
     landmarks: Path | None = Field(
-        default=None, description="An ONNX file to use in place of the shipped landmark model."
+        default=None, frozen=True, description="An ONNX file to use in place of the shipped landmark model."
     )
     smoothing: bool = Field(default=True, description="Steady the landmarks of a still face.")
     min_score: float = Field(

@@ -1,19 +1,19 @@
-"""The pipeline's face stage: the detector now and then, and the tracker in every window."""
+"""The face stage: the detector now and then, and the tracker in every window."""
 
-from collections.abc import Iterator
-from concurrent.futures import Executor
 from functools import partial
 
 import numpy as np
 
-from evlive.drivers.packets import Image, make_events
-from evlive.drivers.source import Sensor
+from evlive.drivers.packets import make_events
 from evlive.drivers.windows import Window
 
+from ..frontend import Observation
 from ..motion import Remap
-from ..slow_job import SlowJob
+from ..slow_job import SlowJob, Wait
+from ..stage import Context, Stage, Turn
 from .detector import Detection, Detector
 from .landmarks import Landmarker
+from .result import Face
 from .settings import FaceSettings
 from .stirring import Stirring
 from .tracker import Tracker
@@ -23,46 +23,51 @@ _DETECTOR_DELAY_S = 0.025
 _SMALLEST_FACE_PX = 20.0
 
 
-class FaceStage:
-    def __init__(
-        self,
-        sensor: Sensor,
-        settings: FaceSettings,
-        provider: str,
-        ids: Iterator[int],
-        worker: Executor | None,
-    ) -> None:
-        self._detector = Detector(settings.detector, provider)
-        self._landmarker = Landmarker(settings.landmarks, provider)
-        self._default_min_size_px = max(_SMALLEST_FACE_PX, max(sensor.width, sensor.height) / 16)
-        self._ids = ids
-        self.job: SlowJob[list[Detection]] = SlowJob(_DETECTOR_PERIOD_S, _DETECTOR_DELAY_S, worker)
-        self.tracker = Tracker(self._landmarker, settings, ids)
+class FaceStage(Stage[FaceSettings, tuple[Face, ...]]):
+    """Finds faces, and follows their landmarks."""
+
+    def __init__(self, settings: FaceSettings, context: Context) -> None:
+        super().__init__(settings, context)
+        self._detector = Detector(settings.detector, context.provider)
+        self._landmarker = Landmarker(settings.landmarks, context.provider)
+        self._job: SlowJob[list[Detection]] = SlowJob(
+            _DETECTOR_PERIOD_S, _DETECTOR_DELAY_S, context.new_worker()
+        )
+        self.jobs = {"detector": self._job}
         self._moves_since_start: list[Remap] = []
+        self.reset()
 
     def reset(self) -> None:
-        self.job.reset()
-        self.tracker = Tracker(self._landmarker, self.tracker.settings, self._ids)
+        self._tracker = Tracker(self._landmarker, self.settings, self.context.ids)
 
-    def move(self, remap: Remap) -> None:
-        self.tracker.move(remap)
-        # An answer that is later than this is misplaced anyway.
-        self._moves_since_start = [*self._moves_since_start[-31:], remap]
+    def step(self, seen: Observation, turn: Turn) -> tuple[Face, ...]:
+        window, view, tracker = seen.window, seen.view, self._tracker
+        tracker.settings = self.settings
+        if view.moved:
+            tracker.move(view.moved)
+            # An answer that is later than this is misplaced anyway.
+            self._moves_since_start = [*self._moves_since_start[-31:], view.moved]
+        turn.attempt("detector", self._collect_detections, window, turn.wait)
+        turn.attempt("landmarks", tracker.update, window, view, seen.planes, seen.noise_hz)
+        return tracker.faces(view.to_sensor, window.end_us)
 
-    def detect(self, window: Window, planes: Image, wait: bool) -> None:
-        if (detections := self.job.collect(window, wait)) is not None:
-            for remap in self._moves_since_start:
-                detections = [detection.moved(remap) for detection in detections]
-            self.tracker.propose(detections)
-        if self.job.is_due(window):
-            min_size_px = self.tracker.settings.min_size_px or self._default_min_size_px
-            self.job.start(window, partial(self._detector, np.copy(planes), min_size_px))
+    def finish(self, seen: Observation, turn: Turn) -> None:
+        if "detector" not in turn.shed and self._job.is_due(seen.window):
+            self._job.start(seen.window, partial(self._detector, np.copy(seen.planes), self._min_size_px()))
             self._moves_since_start = []
 
-    def warm_up_detector(self, planes: Image) -> None:
-        self._detector(planes, self._default_min_size_px)
-
-    def warm_up_landmarks(self, planes: Image) -> None:
+    def warm_up(self, seen: Observation, turn: Turn) -> None:
         box = (0.0, 0.0, 32.0, 32.0)
-        self._landmarker(planes, [box])
-        Stirring(planes[1], box).watch(make_events(), box, 1.0, 0.0)
+        Stirring(seen.planes[1], box).watch(make_events(), box, 1.0, 0.0)
+        turn.attempt("detector", self._detector, seen.planes, self._min_size_px())
+        turn.attempt("landmarks", self._landmarker, seen.planes, [box])
+
+    def _collect_detections(self, window: Window, wait: Wait) -> None:
+        if (detections := self._job.collect(window, wait)) is not None:
+            for remap in self._moves_since_start:
+                detections = [detection.moved(remap) for detection in detections]
+            self._tracker.propose(detections)
+
+    def _min_size_px(self) -> float:
+        sensor = self.context.sensor
+        return self.settings.min_size_px or max(_SMALLEST_FACE_PX, max(sensor.width, sensor.height) / 16)

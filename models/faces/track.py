@@ -8,9 +8,9 @@ from evlive.drivers.packets import Floats, Image
 from evlive.drivers.windows import Window
 
 from ..motion import Remap
-from ..results import Face
 from .geometry import LANDMARKS, box_of
 from .pose import head_pose
+from .result import Face
 from .stirring import Stirring
 
 _SCORE_MEMORY_S = 0.1

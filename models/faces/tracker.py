@@ -7,10 +7,10 @@ from evlive.drivers.packets import Image
 from evlive.drivers.windows import Window
 
 from ..motion import Remap, View
-from ..results import Face
 from .detector import Detection
 from .geometry import Box, box_of, intersection, share_inside
 from .landmarks import Landmarker
+from .result import Face
 from .settings import FaceSettings
 from .track import Track
 

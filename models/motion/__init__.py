@@ -4,13 +4,12 @@ from .groups import adaptive_groups
 from .remap import Remap
 from .settings import ScaleFactor, StabilizationSettings
 from .stabilizer import Stabilizer
-from .virtual_camera import StabilizationStatus, View, VirtualCamera
+from .virtual_camera import View, VirtualCamera
 
 __all__ = [
     "Remap",
     "ScaleFactor",
     "StabilizationSettings",
-    "StabilizationStatus",
     "Stabilizer",
     "View",
     "VirtualCamera",

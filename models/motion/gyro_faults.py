@@ -1,7 +1,6 @@
 """Sets aside the gyro samples that cannot be trusted, and counts them."""
 
 import math
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -9,6 +8,8 @@ from numpy.typing import NDArray
 
 from evlive.drivers.compiled import kernel
 from evlive.drivers.packets import Floats
+
+from ..status import ImuFaults
 
 _BRIDGE_US = 10_000
 _BRIDGE_PERIODS = 3.5
@@ -28,16 +29,6 @@ _STATE = np.dtype(
         ("varied", "i8", 3),
     ]
 )
-
-
-@dataclass(frozen=True, slots=True)
-class ImuFaults:
-    """Gaps in the stream, and samples that were repeated or out of order, not numbers, or out of range."""
-
-    gaps: int
-    duplicates: int
-    invalid: int
-    saturated: int
 
 
 class GyroScreen:

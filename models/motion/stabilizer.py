@@ -6,8 +6,9 @@ from numpy.typing import ArrayLike
 from evlive.drivers.lens import Lens
 from evlive.drivers.packets import EVENT_DTYPE, Events, Floats, make_events
 
+from ..status import ImuFaults
 from .exact_warp import warp_exactly
-from .gyro_faults import GyroScreen, ImuFaults
+from .gyro_faults import GyroScreen
 from .gyro_track import GyroTrack
 from .optics import Optics, usual_lens
 from .paper_warp import warp_like_paper

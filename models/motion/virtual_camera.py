@@ -6,13 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from evlive.drivers.compiled import kernel
-from evlive.drivers.lens import Lens
 from evlive.drivers.packets import Events, Floats, copy_events, make_events, make_imu
 from evlive.drivers.source import Sensor
 from evlive.drivers.windows import Window
 
+from ..status import StabilizationStatus
 from .gyro_check import GyroCheck
-from .gyro_faults import ImuFaults
 from .remap import Remap
 from .settings import StabilizationSettings
 from .stabilizer import Stabilizer
@@ -34,23 +33,6 @@ class View:
     """From the old canvas to the new, if it was turned or enlarged before these events."""
     to_sensor: Remap
     """From the canvas to the sensor at the window's end."""
-
-
-@dataclass(frozen=True, slots=True)
-class StabilizationStatus:
-    """Whether compensation is on, why not, and what it works with."""
-
-    on: bool
-    reason: str | None
-    moving: bool
-    sharpness_gain: float
-    """From -1 to 1: above zero if compensation sharpened the events when the camera last turned."""
-    lens: Lens | None
-    lens_assumed: bool
-    gyro_bias_deg_s: tuple[float, ...]
-    imu_faults: ImuFaults
-    windows_suspended: int
-    events_off_canvas: int
 
 
 class VirtualCamera:

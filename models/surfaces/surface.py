@@ -1,12 +1,12 @@
 """The surface itself: the old image, decayed, plus the new events."""
 
 import math
-from dataclasses import dataclass
 from typing import Any
 
 from evlive.drivers.packets import EVENT_DTYPE, Events, Image, make_events
 
 from ..motion import View
+from ..status import SurfaceStatus
 from .decay import decay
 from .fft import FftDecay
 from .histogram import SIGNED, SIGNED_COUNTS, UNSIGNED, add_events, count_events
@@ -29,15 +29,6 @@ _ACTIVITY_MEMORY_S = 2.0
 _TUNED_ACTIVITY_HZ = (0.5, 64.0)
 # Shake redraws every edge all the time, so a long memory would only keep the trails of what moves by itself.
 _MEMORY_UNDER_SHAKE = 0.2
-
-
-@dataclass(frozen=True, slots=True)
-class SurfaceStatus:
-    method: MethodName
-    parameters: dict[str, float]
-    """The values in use."""
-    activity_hz: float
-    """Recent events per pixel and second."""
 
 
 class Surface:

@@ -1,9 +1,9 @@
 """One source's way to results, on two threads.
 
-reader thread:  reader.py -> ring.py
-camera thread:  ring.py -> clock.py -> shedding.py -> the pipeline -> the hub     (camera.py)
+reader thread:  reader.py -> ring.py, and the recording
+camera thread:  ring.py -> clock.py -> scheduler.py -> the pipeline -> a report     (camera.py)
 """
 
-from .camera import Camera, Listener, Report
+from .camera import Camera, Report
 
-__all__ = ["Camera", "Listener", "Report"]
+__all__ = ["Camera", "Report"]

@@ -1,29 +1,30 @@
-"""The thread that takes one source's packets through the window clock and the pipeline."""
+"""The thread that takes one source's packets through the scheduler and the pipeline."""
 
 import gc
 import logging
 import math
 import threading
 import time
-from collections.abc import Mapping
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from collections.abc import Callable, Mapping
+from concurrent.futures import Future
 from functools import partial
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
-from evlive.drivers import EvliveError, Packet, Source, SourceError, make_events
+from evlive.drivers import EvliveError, Packet, Source, make_events
 from evlive.drivers.packets import Image, ImuSamples
 from evlive.drivers.windows import WindowCutter, cut_windows, imu_wait_us
-from evlive.models.pipeline import Pipeline
+from evlive.models.pipeline import Pipeline, Stages
 from evlive.models.results import Result
+from evlive.models.slow_job import Wait
 
 from ..messages import CameraStatus, State
 from ..settings import CameraSettings
-from .clock import DueWindow, LiveClock, ReplayClock, WindowClock
-from .errands import Errands
-from .ledger import Ledger
+from .clock import LiveClock, ReplayClock
+from .commands import CommandQueue
 from .reader import Closed, Opened, SourceReader, Stopped
-from .ring import Arrival
-from .shedding import Shedder, Work
+from .scheduler import Scheduler, Step
+from .statistics import Statistics
+from .workers import Workers
 
 logger = logging.getLogger(__name__)
 
@@ -34,56 +35,59 @@ _DESCRIBE_EVERY_S = 0.1
 class Report(NamedTuple):
     """One window's outcome, as the camera's thread hands it over."""
 
+    camera: str
     result: Result
     epoch: int
     due_s: float
     imu: ImuSamples
 
 
-class Listener(Protocol):
-    """Called on the camera's thread."""
-
-    def report(self, camera: "Camera", report: Report) -> None: ...
-
-    def announce(self, status: CameraStatus) -> None: ...
-
-
 class Camera:
-    """A source and its pipeline. Whatever goes wrong ends in the state `failed`, and touches no other."""
+    """A source and its pipeline. Whatever goes wrong ends in the state `failed`, and touches no other.
 
-    def __init__(self, camera_id: str, settings: CameraSettings, listener: Listener) -> None:
+    Its thread calls `publish` with each window's report, and `announce` with its status when that changes.
+    """
+
+    def __init__(
+        self,
+        camera_id: str,
+        settings: CameraSettings,
+        publish: Callable[[Report], None],
+        announce: Callable[[CameraStatus], None],
+    ) -> None:
         self.id = camera_id
         self.settings = settings
         self.state: State = "connecting"
         self.error: str | None = None
-        self.ledger = Ledger(id=camera_id)
         self.is_viable = False
         """Its source and models have opened, or it is a camera that is being waited for."""
-        self._listener = listener
+        self._publish, self._send_status = publish, announce
         self._reader = SourceReader(camera_id, settings)
-        self.live = self._reader.live
-        self._shedder = Shedder()
-        self._slow_jobs = ThreadPoolExecutor(1, f"models {camera_id}")
-        self._source: Source | None = None
+        self.live, self.recording = self._reader.live, self._reader.recording
+        self._ring = self._reader.ring
+        self._statistics = Statistics()
+        self._workers = Workers(camera_id)
+        self._commands = CommandQueue(self._ring.wake)
         self._pipeline: Pipeline | None = None
-        self._clock: WindowClock | None = None
-        self._notice: Opened | Stopped | None = None
+        self._scheduler: Scheduler | None = None
         self._result: Result | None = None
-        self._errands = Errands(self._reader.ring.wake)
         self._described_s = -math.inf
-        self._playing = self._stopping = False
+        self._changing = threading.Lock()
+        self._playing = self._broken = self._stopping = False
         self._thread = threading.Thread(target=self._run, name=f"camera {camera_id}", daemon=True)
 
     def start(self) -> None:
+        """Open the source and the models."""
         self._reader.start()
         self._thread.start()
 
     def play(self) -> None:
         """Let windows flow. Until now the camera only opens, so that no result precedes the server."""
         self._playing = True
-        self._reader.ring.wake()
+        self._ring.wake()
 
     def stop(self) -> None:
+        """Ask its threads to end."""
         self._stopping = True
         self._reader.stop()
 
@@ -91,127 +95,135 @@ class Camera:
         """False if a thread is still busy at the deadline, on the monotonic clock."""
         reader_ended = self._reader.join(max(0.0, deadline_s - time.monotonic()))
         self._thread.join(max(0.0, deadline_s - time.monotonic()))
-        last_job = self._slow_jobs.submit(lambda: None)
-        models_ended = bool(wait([last_job], max(0.0, deadline_s - time.monotonic())).done)
+        models_ended = self._workers.join(max(0.0, deadline_s - time.monotonic()))
         return reader_ended and models_ended and not self._thread.is_alive()
 
     def status(self) -> CameraStatus:
-        clock = self._clock
-        return self.ledger.status(
-            self._reader.ring.events_dropped,
+        """All but the latency, which is measured where the results leave."""
+        clock = self._scheduler.clock if self._scheduler else None
+        return CameraStatus(
+            id=self.id,
             source=self._reader.name,
             state=self.state,
             error=self.error,
             rate_hz=self.settings.rate_hz,
             wild_timestamps=clock.cutter.wild_timestamps if clock else 0,
             postponed_s=round(clock.postponed_s, 3) if clock else 0.0,
-            recording=self._reader.recording.status(),
+            recording=self.recording.status(),
+            **self._statistics.fields(self._ring.events_dropped),
         )
 
     def surface(self) -> Future[tuple[Result, Image] | None]:
         """The latest result and its surface, if there has been a window."""
-        return self._errands.submit(
+        return self._commands.submit(
             lambda: (
                 (self._result, self._pipeline.surface_image()) if self._pipeline and self._result else None
             )
         )
 
-    def change_settings(self, changes: Mapping[str, Any]) -> Future[CameraSettings]:
-        """Apply all of `changes`, or none and raise an `EvliveError`."""
-        return self._errands.submit(partial(self._change_settings, changes))
+    def change_settings(self, changes: Mapping[str, Any]) -> CameraSettings:
+        """Apply all of `changes`, or none and raise an `EvliveError`. Models load on the caller's thread."""
+        with self._changing:
+            settings = self.settings.changed_live(changes)
+            prepared = self._pipeline.prepare(settings.for_pipeline()) if self._pipeline else None
+            self._commands.submit(partial(self._apply, settings, prepared)).result()
+        return settings
 
     def _run(self) -> None:
         while not self._stopping:
-            self._errands.run()
+            self._commands.run()
             try:
                 self._turn()
             except Exception as error:
                 if not isinstance(error, EvliveError):
                     logger.exception("%s met an unexpected error", self.id)
+                self._broken = True
                 self._reader.stop()
                 self._enter("failed", str(error) or type(error).__name__)
 
     def _turn(self) -> None:
         """Do the next thing that there is to do, or sleep until there may be one."""
+        scheduler = self._scheduler
+        if self._broken or (scheduler and not self._playing):
+            self._ring.wait(None, for_items=False)
+            return
         now_s = time.monotonic()
-        if self.state == "failed" or (self._clock and not self._playing):
-            self._reader.ring.wait(None, for_items=False)
-        elif due := self._next_due(now_s):
-            self._step(due, now_s)
-        elif notice := self._notice:
-            self._notice = None
-            if isinstance(notice, Opened):
-                self._begin(notice.source)
-            else:
-                self._enter(notice.state, notice.error)
-        else:
-            alarm_s = self._clock.alarm_s if self._clock else None
-            timeout_s = None if alarm_s is None else min(alarm_s - time.monotonic(), threading.TIMEOUT_MAX)
-            self._reader.ring.wait(timeout_s, for_items=not self._clock or self._clock.wants_packets)
+        notice = self._feed(now_s)
+        if scheduler and (step := scheduler.next_step(now_s)):
+            self._take(step, scheduler)
+        elif not notice:
+            self._sleep()
+        match notice:
+            case Opened(source):
+                self._begin(source)
+            case Stopped(state, error):
+                self._enter(state, error)
 
-    def _next_due(self, now_s: float) -> DueWindow | None:
-        """Feed the clock from the ring until a window is due, a notice comes, or there is no more to do."""
-        clock = self._clock
-        while self._notice is None:
-            if clock and ((due := clock.pop(now_s)) or not clock.wants_packets):
-                return due
-            item = self._reader.ring.take()
-            if isinstance(item, Opened | Stopped):
-                self._notice = item
-            elif item is None or clock is None:
-                return clock.pop_without_packets(now_s) if clock else None
-            elif isinstance(item, Closed):
-                clock.finish()
+    def _feed(self, now_s: float) -> Opened | Stopped | None:
+        """Move packets from the ring to the scheduler, until it has enough or a notice comes."""
+        scheduler = self._scheduler
+        while scheduler is None or scheduler.needs_packet(now_s):
+            item = self._ring.take()
+            if item is None or isinstance(item, Opened | Stopped):
+                return item
+            assert scheduler is not None  # a source is opened before it sends anything
+            if isinstance(item, Closed):
+                scheduler.clock.finish()
             else:
-                self._feed(clock, item)
+                self._statistics.count_dropped(item.packet.events_dropped)
+                scheduler.clock.feed(item)
         return None
 
-    def _feed(self, clock: WindowClock, arrival: Arrival) -> None:
-        if arrival.packet.events_dropped:
-            self.ledger.enter_dropped(arrival.packet.events_dropped)
-        clock.feed(arrival)
-
-    def _step(self, due: DueWindow, now_s: float) -> None:
+    def _take(self, step: Step, scheduler: Scheduler) -> None:
+        """Step, publish, finish."""
         assert self._pipeline is not None
-        work = self._shedder.plan(due, now_s, partial(self._next_due, now_s))
-        # A replay that is on time waits for its slow jobs, so that it gives the results of `process`.
-        on_time_replay = not (self.live or work.shed)
-        hand_over = partial(self._hand_over, self._pipeline, work, time.monotonic())
-        self._pipeline.step(work.due.window, shed=work.shed, wait=on_time_replay, on_result=hand_over)
-        if now_s - self._described_s >= _DESCRIBE_EVERY_S:
-            self._describe_pipeline()
-
-    def _hand_over(self, pipeline: Pipeline, work: Work, began_s: float, result: Result) -> None:
-        self._result, window = result, work.due.window
-        self._shedder.learn(len(window.events), time.monotonic() - began_s)
-        self.ledger.enter_step(work, pipeline.events_filtered)
+        window, began_s = step.due.window, time.monotonic()
+        result = self._result = self._pipeline.step(window, shed=step.shed, wait=self._patience(step))
+        scheduler.learn(len(window.events), time.monotonic() - began_s)
+        self._statistics.count_step(step, self._pipeline.events_filtered)
         if window.restarted:
-            self.ledger.note(epoch=window.epoch)
+            self._statistics.note(epoch=window.epoch)
         if self.state != "streaming":
             self._enter("streaming")
         elif window.restarted and self.live:
             self._announce()
-        self._listener.report(self, Report(result, window.epoch, work.due.due_s, window.imu))
+
+        self._publish(Report(self.id, result, window.epoch, step.due.due_s, window.imu))
+
+        self._pipeline.finish()
+        if began_s - self._described_s >= _DESCRIBE_EVERY_S:
+            self._describe_pipeline()
+
+    def _patience(self, step: Step) -> Wait:
+        """A replay that is on time waits for its slow jobs, so that it gives the results of `process`."""
+        if self.live or step.shed:
+            return Wait.NEVER
+        return Wait.BRIEFLY if self.settings.speed else Wait.ALWAYS
+
+    def _sleep(self) -> None:
+        clock = self._scheduler.clock if self._scheduler else None
+        alarm_s = clock.alarm_s if clock else None
+        timeout_s = None if alarm_s is None else min(alarm_s - time.monotonic(), threading.TIMEOUT_MAX)
+        self._ring.wait(timeout_s, for_items=not clock or clock.wants_packets)
 
     def _begin(self, source: Source) -> None:
-        if self._source is None:
+        if self._pipeline is None:
             self._build_pipeline(source)
-        elif source.sensor != self._source.sensor:
-            raise SourceError(f"{source.name} came back as another sensor; restart evlive to use it")
         if source.live:
             self._enter("streaming")
 
     def _build_pipeline(self, source: Source) -> None:
-        self._source, sensor, settings = source, source.sensor, self.settings
-        self._pipeline = Pipeline(sensor, settings.for_pipeline(), worker=self._slow_jobs)
-        self.ledger.note(width=sensor.width, height=sensor.height, simulated=source.simulated)
+        sensor, settings = source.sensor, self.settings
+        self._pipeline = Pipeline(sensor, settings.for_pipeline(), new_worker=self._workers.new)
+        self._statistics.note(width=sensor.width, height=sensor.height, simulated=source.simulated)
         self._describe_pipeline()
         self.is_viable = True
         self._pipeline.warm_up()
         list(cut_windows([Packet(make_events([0], 0, 0, 1))], 1))  # compiles the cutter's kernel too
         gc.freeze()  # a full collection of all that start-up has made would take many windows
         cutter = WindowCutter(settings.rate_hz, imu_wait_us(source))
-        self._clock = LiveClock(cutter) if source.live else ReplayClock(cutter, settings.speed or None)
+        clock = LiveClock(cutter) if source.live else ReplayClock(cutter, settings.speed or None)
+        self._scheduler = Scheduler(clock)
 
     def _enter(self, state: State, error: str | None = None) -> None:
         if (state, error) != (self.state, self.error):
@@ -221,19 +233,17 @@ class Camera:
 
     def _announce(self) -> None:
         self._describe_pipeline()
-        self._listener.announce(self.status())
+        self._send_status(self.status())
 
     def _describe_pipeline(self) -> None:
-        if pipeline := self._pipeline:
-            self.ledger.note(action_labels=pipeline.action_labels, **pipeline.status()._asdict())
+        if self._pipeline:
+            self._statistics.note(**self._pipeline.status()._asdict())
             self._described_s = time.monotonic()
 
-    def _change_settings(self, changes: Mapping[str, Any]) -> CameraSettings:
-        settings = self.settings.changed_live(changes)
+    def _apply(self, settings: CameraSettings, prepared: Stages | None) -> None:
         if self._pipeline:
-            self._pipeline.configure(settings.for_pipeline())
-        if self._clock and settings.rate_hz != self.settings.rate_hz:
-            self._clock.cutter.set_rate(settings.rate_hz)
+            self._pipeline.configure(settings.for_pipeline(), prepared)
+        if self._scheduler and settings.rate_hz != self.settings.rate_hz:
+            self._scheduler.clock.cutter.set_rate(settings.rate_hz)
         self.settings = settings
         self._announce()
-        return settings

@@ -6,8 +6,8 @@ from typing import NamedTuple
 from evlive.drivers import Window
 from evlive.drivers.windows import WindowCutter
 
+from .delivery import DeliveryDelay
 from .ring import Arrival
-from .transport import Transport
 
 _MAX_LAG_S = 0.25
 
@@ -102,7 +102,7 @@ class LiveClock(WindowClock):
 
     def __init__(self, cutter: WindowCutter) -> None:
         super().__init__(cutter)
-        self._transport: Transport | None = None
+        self._delay: DeliveryDelay | None = None
         self._run = cutter.run
         self._arrival: Arrival | None = None
         self._ready_s = 0.0
@@ -117,9 +117,9 @@ class LiveClock(WindowClock):
     def pop(self, now_s: float) -> DueWindow | None:
         if (window := self.cutter.pop()) is None:
             return self.pop(now_s) if self._learn_from_arrival() else None
-        if (transport := self._current_transport()) is None:
+        if (delay := self._current_delay()) is None:
             return DueWindow(window, self._ready_s, self._ready_s)
-        return DueWindow(window, min(transport.host_time_s(window.end_us), self._ready_s), self._ready_s)
+        return DueWindow(window, min(delay.offset.host_time_s(window.end_us), self._ready_s), self._ready_s)
 
     def pop_without_packets(self, now_s: float) -> DueWindow | None:
         alarm_s = self.alarm_s
@@ -131,13 +131,13 @@ class LiveClock(WindowClock):
 
     @property
     def alarm_s(self) -> float | None:
-        if self._finished or (transport := self._current_transport()) is None:
+        if self._finished or (delay := self._current_delay()) is None:
             return None
-        return transport.overdue_s(self.cutter.awaited_us)
+        return delay.overdue_s(self.cutter.awaited_us)
 
-    def _current_transport(self) -> Transport | None:
+    def _current_delay(self) -> DeliveryDelay | None:
         """What was measured before the camera's clock started over says nothing of the new one."""
-        return self._transport if self._run == self.cutter.run else None
+        return self._delay if self._run == self.cutter.run else None
 
     def _learn_from_arrival(self) -> bool:
         """Time the last packet, now that the cutter has judged its timestamps. True if that ended the run."""
@@ -145,14 +145,14 @@ class LiveClock(WindowClock):
         t_us = self.cutter.source_time_us
         if arrival is None or t_us is None:
             return False
-        if (transport := self._current_transport()) is None:
-            transport = self._transport = Transport(t_us, arrival.at_s)
+        if (delay := self._current_delay()) is None:
+            delay = self._delay = DeliveryDelay(t_us, arrival.at_s)
             self._run = self.cutter.run
-        elif t_us > transport.latest_us:
+        elif t_us > delay.offset.latest_us:
             events = arrival.packet.events
-            transport.observe(int(events["t"][0]) if len(events) else t_us, t_us, arrival.at_s)
-        if transport.has_slipped:
-            self._transport = Transport(t_us, arrival.at_s)
+            delay.observe(int(events["t"][0]) if len(events) else t_us, t_us, arrival.at_s)
+        if delay.has_slipped:
+            self._delay = DeliveryDelay(t_us, arrival.at_s)
             if self.cutter.awaited_us - t_us > _MAX_LAG_S * 1e6:
                 self.finish()  # the windows ran on meanwhile, and every event would be late from now on
         return self._finished

@@ -114,6 +114,8 @@ class SourceReader:
         with open_source(self.name, self._settings.for_source()) as source:
             packets = source if self.live else _once_it_has_events(source)
             is_new_lap = self._source is not None and not self.live
+            if self._source and source.sensor != self._source.sensor:
+                raise SourceError(f"{source.name} came back as another sensor; restart evlive to use it")
             self._source, self.name = source, source.name
             self.recording.begin(source)
             if not is_new_lap:

@@ -73,12 +73,15 @@ def source_settings(options: SourceOptions) -> "SourceSettings":
 
 def given(assignments: list[str] | None, **flags: Any) -> dict[str, Any]:
     """The settings that the user gave, by `--set` or by a flag."""
-    from ..validation import merge, nest
+    from ..validation import as_typed, merge
 
     values: dict[str, Any] = {}
     for assignment in assignments or []:
         key, equals, text = assignment.partition("=")
         if not equals:
             raise typer.BadParameter(f"{assignment!r} is not KEY=VALUE", param_hint="--set")
-        values = merge(values, nest(key.strip().split("."), text.strip()))
+        value = as_typed(text.strip())
+        for name in reversed(key.strip().split(".")):
+            value = {name: value}
+        values = merge(values, value)
     return merge(values, {name: value for name, value in flags.items() if value is not None})

@@ -57,10 +57,9 @@ def serve(
         tls_key=tls_key,
         mqtt=mqtt and {"url": mqtt},
     )
-    from ..compiling import keep_compiler_small, say_when_compiling
+    from ..compiling import say_when_compiling
     from ..config import load_config
     from ..daemon import run_daemon
 
-    keep_compiler_small()
     say_when_compiling()
     run_daemon(load_config(config, sources or [], flags))

@@ -30,18 +30,14 @@ def watch(
 
 
 def _describe(result: "ResultMessage") -> str:
+    from evlive.models.results import STAGES
+
     parts = [
         f"{result.camera} {result.seq:>6}",
         f"{result.events:>7} events",
         f"{result.latency_us / 1e3:5.1f} ms",
+        *(phrase for name, stage in STAGES.items() for phrase in stage.describe(getattr(result, name))),
     ]
-    if result.action:
-        parts.append(f"{result.action.label} {result.action.score:.0%}")
-    for face in result.faces:
-        left, top, width, height = face.box
-        parts.append(
-            f"face {face.id}: {width:.0f}x{height:.0f} at {left:.0f},{top:.0f} yaw {face.pose_deg.yaw:+.0f}"
-        )
     if result.skipped:
-        parts.append(f"(shed {', '.join(result.skipped)})")
+        parts.append(f"(skipped {', '.join(result.skipped)})")
     return "  ".join(parts)

@@ -1,23 +1,20 @@
-"""Turns one camera's results into news: a face appears or leaves, or the action changes."""
+"""Turns one camera's results into news, such as a face that appears or an action that changes."""
 
-from collections.abc import Iterator
-from typing import Any
-
-from evlive.models.results import Action, Face
+from evlive.models.declaration import Change
+from evlive.models.results import STAGES, Findings
 
 
 class Changes:
-    def __init__(self) -> None:
-        self._face_ids: set[int] = set()
-        self._label: str | None = None
+    """Remembers the last result."""
 
-    def between_last_and(self, faces: tuple[Face, ...], action: Action | None) -> Iterator[dict[str, Any]]:
-        ids_before, self._face_ids = self._face_ids, {face.id for face in faces}
-        label_before, self._label = self._label, action.label if action else None
-        for face_id in sorted(ids_before - self._face_ids):
-            yield {"type": "face_left", "id": face_id}
-        for face in faces:
-            if face.id not in ids_before:
-                yield {"type": "face_appeared", "id": face.id, "face": face}
-        if self._label != label_before:
-            yield {"type": "action_changed", "action": action, "previous": label_before}
+    def __init__(self) -> None:
+        self._last = Findings()
+
+    def since_last(self, findings: Findings) -> list[Change]:
+        """What each stage says has changed."""
+        before, self._last = self._last, findings
+        return [
+            change
+            for name, stage in STAGES.items()
+            for change in stage.changes(getattr(before, name), getattr(findings, name))
+        ]

@@ -1,13 +1,16 @@
 """Prometheus metrics. All but the latency histogram are read from the status at each scrape."""
 
 from collections.abc import Callable, Iterator
-from typing import get_args
+from typing import TypeAlias, get_args
 
 from prometheus_client import CollectorRegistry, Histogram, Metric, ProcessCollector, generate_latest
-from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
+from prometheus_client.core import CounterMetricFamily as Counter
+from prometheus_client.core import GaugeMetricFamily as Gauge
 from prometheus_client.registry import Collector
 
-from ..messages import State, Status
+from evlive.models.results import Findings, parts
+
+from ..messages import CameraStatus, State, Status
 from .output import Delivery, Output
 
 _LATENCY_BUCKETS_S = (0.0005, 0.001, 0.002, 0.004, 0.008, 0.016, 0.033, 0.066, 0.125, 0.25, 0.5, 1.0)
@@ -24,6 +27,9 @@ _COUNTERS_BY_STAGE = {
     "misses": "Slow jobs that finished late.",
 }
 
+_Sample: TypeAlias = tuple[type[Counter | Gauge], str, str, dict[str, str], float]
+"""A metric's kind, name and meaning, and one value with its labels."""
+
 
 class Metrics(Output, Collector):
     def __init__(self, status: Callable[[], Status]) -> None:
@@ -38,35 +44,39 @@ class Metrics(Output, Collector):
             buckets=_LATENCY_BUCKETS_S,
             registry=self._registry,
         )
-        self._faces: dict[str, int] = {}
+        self._latest: dict[str, Findings] = {}
 
     def send_result(self, delivery: Delivery) -> None:
         self._latency.labels(delivery.camera).observe(delivery.latency_us / 1e6)
-        self._faces[delivery.camera] = len(delivery.report.result.faces)
+        self._latest[delivery.camera] = delivery.report.result
 
     def text(self) -> bytes:
         return generate_latest(self._registry)
 
     def collect(self) -> Iterator[Metric]:
         status = self._status()
-        yield GaugeMetricFamily("evlive_subscribers", "Open WebSocket streams.", status.subscribers)
-        states = GaugeMetricFamily(
-            "evlive_camera_state", "1 for the present state.", labels=["camera", "state"]
-        )
-        faces = GaugeMetricFamily("evlive_faces", "Faces in the latest result.", labels=["camera"])
+        yield Gauge("evlive_subscribers", "Open WebSocket streams.", status.subscribers)
+        families: dict[str, Counter | Gauge] = {}
         for camera in status.cameras:
-            faces.add_metric([camera.id], self._faces.get(camera.id, 0) if camera.state == "streaming" else 0)
-            for state in get_args(State):
-                states.add_metric([camera.id, state], camera.state == state)
-        yield from (states, faces)
+            for kind, name, meaning, labels, value in self._samples(camera, status.uptime_s):
+                if name not in families:
+                    families[name] = kind(f"evlive_{name}", meaning, labels=["camera", *labels])
+                families[name].add_metric([camera.id, *labels.values()], value)
+        yield from families.values()
+
+    def _samples(self, camera: CameraStatus, uptime_s: float) -> Iterator[_Sample]:
+        for state in get_args(State):
+            yield Gauge, "camera_state", "1 for the present state.", {"state": state}, camera.state == state
+        age_s = uptime_s if camera.last_event_age_s is None else camera.last_event_age_s
+        yield Gauge, "last_event_age_seconds", "Since the last event, or else since the start.", {}, age_s
+        latest = self._latest.get(camera.id) if camera.state == "streaming" else None
+        for name, part in parts(latest or Findings()).items():
+            if isinstance(part, tuple):
+                yield Gauge, name, "How many the latest result holds.", {}, len(part)
         for name, meaning in _COUNTERS.items():
-            counter = CounterMetricFamily(f"evlive_{name}", meaning, labels=["camera"])
-            for camera in status.cameras:
-                counter.add_metric([camera.id], getattr(camera, name))
-            yield counter
+            yield Counter, name, meaning, {}, getattr(camera, name)
         for name, meaning in _COUNTERS_BY_STAGE.items():
-            counter = CounterMetricFamily(f"evlive_{name}", meaning, labels=["camera", "stage"])
-            for camera in status.cameras:
-                for stage, count in getattr(camera, name).items():
-                    counter.add_metric([camera.id, stage], count)
-            yield counter
+            for task, count in getattr(camera, name).items():
+                yield Counter, name, meaning, {"stage": task}, count
+        for task in camera.model_errors:
+            yield Gauge, "model_error", "1 for a task that has had an error.", {"stage": task}, 1

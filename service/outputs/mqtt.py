@@ -16,7 +16,7 @@ from paho.mqtt.enums import CallbackAPIVersion
 from paho.mqtt.reasoncodes import ReasonCode
 
 from evlive.drivers.errors import SettingsError
-from evlive.models.results import Action, Face
+from evlive.models.results import Findings
 
 from ..messages import CameraStatus
 from ..settings import MqttSettings
@@ -74,7 +74,7 @@ class MqttOutput(Output):
     def send_result(self, delivery: Delivery) -> None:
         result = delivery.report.result
         when = {"seq": result.seq, "t_us": result.t_us, "unix_us": delivery.unix_us}
-        self._send_changes(delivery.camera, result.faces, result.action, when)
+        self._send_changes(delivery.camera, result, when)
         if self._throttle and self._throttle.admits(delivery) and self._client.is_connected():
             # The client would queue these without limit for a broker that has stopped reading.
             self._unsent = [sent for sent in self._unsent if not (sent.rc or sent.is_published())]
@@ -86,7 +86,7 @@ class MqttOutput(Output):
     def send_status(self, status: CameraStatus) -> None:
         self._statuses[status.id] = status
         if status.state != "streaming":
-            self._send_changes(status.id, (), None, {"unix_us": time.time_ns() // 1000})
+            self._send_changes(status.id, Findings(), {"unix_us": time.time_ns() // 1000})
         if self._client.is_connected():
             self._retain_status(status)
 
@@ -99,10 +99,8 @@ class MqttOutput(Output):
         if not self._client.is_connected() or (not offline.rc and offline.is_published()):
             self._client.disconnect()
 
-    def _send_changes(
-        self, camera: str, faces: tuple[Face, ...], action: Action | None, when: dict[str, Any]
-    ) -> None:
-        for change in self._changes[camera].between_last_and(faces, action):
+    def _send_changes(self, camera: str, findings: Findings, when: dict[str, Any]) -> None:
+        for change in self._changes[camera].since_last(findings):
             payload = orjson.dumps(change | {"camera": camera} | when, option=orjson.OPT_SERIALIZE_NUMPY)
             self._client.publish(self._topic_of(camera, "change"), payload, qos=1)
 

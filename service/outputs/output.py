@@ -14,10 +14,13 @@ _EARLY_S = 0.001
 class Delivery:
     """One result on its way out. Its JSON is written once, and only if an output asks for it."""
 
-    camera: str
     report: Report
     unix_us: int
     latency_us: int
+
+    @property
+    def camera(self) -> str:
+        return self.report.camera
 
     @cached_property
     def json(self) -> bytes:

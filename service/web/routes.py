@@ -94,7 +94,7 @@ async def change_settings(id: str, request: Request, web: Web) -> Response:
     """Change the fields that are given: all of them or, if one is wrong, none."""
     camera = web.camera(id)
     try:
-        settings = await asyncio.wrap_future(camera.change_settings(await _read_object(request)))
+        settings = await asyncio.to_thread(camera.change_settings, await _read_object(request))
     except EvliveError as error:
         raise HTTPException(422, str(error)) from None
     return JSONResponse(settings.live_values())

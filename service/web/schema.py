@@ -49,6 +49,10 @@ def _live_settings() -> dict[str, Any]:
         *tables, name = key.split(".")
         table = schema
         for each in tables:
-            table = schema["$defs"][table["properties"][each]["$ref"].rpartition("/")[2]]
+            table = (
+                next(iter(table["patternProperties"].values())) if each == "*" else table["properties"][each]
+            )
+            table = schema["$defs"][table["$ref"].rpartition("/")[2]] if "$ref" in table else table
         table["properties"].pop(name, None)
+        table["required"] = [each for each in table.get("required", []) if each != name]
     return schema

@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from evlive.drivers.errors import SettingsError
 
 from ..camera import Camera
-from ..messages import HelloMessage
+from ..messages import CameraStatus, HelloMessage
 from ..outputs.subscribers import Subscriber, frame_of
 from ..validation import validate
 from .connection import StreamConnection
@@ -52,7 +52,7 @@ async def stream(socket: WebSocket, web: Web) -> None:
     subscriber = Subscriber(connection, cameras, query.max_hz, query.imu)
     connection.on_room = subscriber.flush
     if connection.has_room():
-        connection.write(frame_of(_hello(cameras)))
+        connection.write(frame_of(_hello([each for each in web.hub.statuses() if each.id in cameras])))
     web.subscribers.connected.add(subscriber)
     tasks = []
     try:
@@ -67,8 +67,7 @@ async def stream(socket: WebSocket, web: Web) -> None:
             task.cancel()
 
 
-def _hello(cameras: dict[str, Camera]) -> HelloMessage:
-    statuses = [camera.status() for camera in cameras.values()]
+def _hello(statuses: list[CameraStatus]) -> HelloMessage:
     labels = dict.fromkeys(label for status in statuses for label in status.action_labels)
     return HelloMessage(cameras=statuses, action_labels=tuple(labels))
 

@@ -8,7 +8,7 @@ from typing import Any, cast
 
 from websockets.frames import Opcode
 
-from evlive.models.results import Result
+from evlive.models.results import Result, parts
 
 from ..camera import Camera
 from ..messages import SurfaceHeader
@@ -36,7 +36,7 @@ class Picture:
             camera=self.camera,
             seq=self.result.seq,
             t_us=self.result.t_us,
-            faces=self.result.faces,
+            **parts(self.result),
             width=self.size_px[0],
             height=self.size_px[1],
             format=cast(Any, self.image_format),

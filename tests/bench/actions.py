@@ -6,28 +6,29 @@ import numpy as np
 
 from evlive.drivers.demo.scene import SHAKES_S, open_demo
 from evlive.drivers.windows import cut_windows
-from evlive.models.actions import ActionRecognizer, ActionSettings
+from evlive.models.actions import ActionSettings
+from evlive.models.actions.frames import FrameHistory
+from evlive.models.actions.recognizer import FEWEST_FRAMES, Recognizer
 from evlive.models.frontend import FrontEnd
 from tests.bench.timing import Row
 
 RATE_HZ = 240
+PERIOD_S = 1 / ActionSettings().decisions_hz
 
 
 def rows():
     start_s, end_s = SHAKES_S[0]
     demo = open_demo(end_s)
     front_end = FrontEnd(demo.sensor)
-    recognizer = ActionRecognizer(front_end.camera.width, front_end.camera.height, ActionSettings())
-    recognizer.warm_up()
+    history, recognizer = FrameHistory(front_end.camera.width, front_end.camera.height), Recognizer()
     observing, deciding = [], []
     for window in cut_windows(demo, RATE_HZ):
-        view = front_end.step(window)
-        observing.append(cpu_seconds(recognizer.observe, window, view))
-        if window.index % round(recognizer.period_s * RATE_HZ) == 0 and (job := recognizer.job()):
-            deciding.append(cpu_seconds(job))
+        observing.append(cpu_seconds(history.observe, window, front_end.step(window).view))
+        if window.index % round(PERIOD_S * RATE_HZ) == 0 and len(history.frames) >= FEWEST_FRAMES + 2:
+            deciding.append(cpu_seconds(recognizer.decide, list(history.frames), 0))
     observe_s = np.mean(observing[round(start_s * RATE_HZ) :])
     decide_s = np.median(deciding)
-    share = observe_s * RATE_HZ + decide_s / recognizer.period_s
+    share = observe_s * RATE_HZ + decide_s / PERIOD_S
     return [
         Row("Actions: gathering frames, 480x360, shaking, 240 Hz", 1e3 * observe_s, "ms a window"),
         Row("Actions: one decision, on the worker", 1e3 * decide_s, "ms"),

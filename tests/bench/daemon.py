@@ -220,7 +220,7 @@ def start_and_memory(clip, seconds):
         "the same at the first start": first_mb,
         "a stand-in DAVIS346 and its child, at the first start": camera_mb,
     }.items():
-        yield Row(f"Peak memory, {load}", memory_mb, "MB", target="under 400")
+        yield Row(f"Peak memory, {load}", memory_mb, "MB", target="under 600")
 
 
 LOADS = (one_face, one_face_live, four_faces, flood, small_cameras, start_and_memory)

@@ -13,6 +13,7 @@ from evlive.drivers.simulator import Layer, Pixels, Shake, SimulatedCamera
 from evlive.drivers.windows import Window, cut_windows
 from evlive.models import Pipeline, PipelineSettings
 from evlive.models.network import SHIPPED_WEIGHTS
+from evlive.models.slow_job import Wait
 from tests.models.face_scenes import HEIGHT, WIDTH, Heads, face_settings, ids, swaying
 from tests.models.onnx_files import constant_model
 
@@ -26,7 +27,7 @@ def windows():
 
 def test_a_worker_thread_does_not_change_the_results(windows):
     with ThreadPoolExecutor(1) as worker:
-        threaded = list(map(Pipeline(SENSOR, worker=worker).step, windows))
+        threaded = list(map(Pipeline(SENSOR, new_worker=lambda: worker).step, windows))
     assert threaded == list(map(Pipeline(SENSOR).step, windows))
     assert threaded[-1].faces
 
@@ -35,8 +36,8 @@ def test_a_late_detector_is_counted_and_takes_effect_when_it_is_done(windows):
     release = threading.Event()
     with ThreadPoolExecutor(1) as worker:
         worker.submit(release.wait)
-        pipeline = Pipeline(SENSOR, face_settings(), worker=worker)
-        late = [pipeline.step(window, wait=False) for window in windows[:10]]
+        pipeline = Pipeline(SENSOR, face_settings(), new_worker=lambda: worker)
+        late = [pipeline.step(window, wait=Wait.NEVER) for window in windows[:10]]
         release.set()
         after = [pipeline.step(window) for window in windows[10:]]
     assert (late[-1].skipped, late[-1].faces, pipeline.status().misses) == (
@@ -51,7 +52,7 @@ def test_shed_landmarks_do_not_look_fresh(windows):
     pipeline = Pipeline(SENSOR, face_settings())
     measured = [pipeline.step(window) for window in windows[:20]][-1]
     shed = pipeline.step(windows[20], shed=("landmarks", "action", "detector"))
-    assert shed.skipped == ("action", "detector", "landmarks")
+    assert shed.skipped == ("detector", "landmarks")
     assert shed.faces[0].t_us == measured.t_us < shed.t_us
 
 

@@ -169,7 +169,7 @@ def test_it_starts_with_a_read_only_install_and_home(clip, tmp_path):
     install, home = tmp_path / "install", tmp_path / "home"
     home.mkdir()
     for package in ("drivers", "models", "service", "training"):
-        leave_out = shutil.ignore_patterns("__pycache__", "training")
+        leave_out = shutil.ignore_patterns("__pycache__")
         shutil.copytree(Path(__file__).parents[2] / package, install / "evlive" / package, ignore=leave_out)
     launcher = patched(f"""
 import os, evlive.drivers

@@ -75,7 +75,7 @@ def played(person, tmp_path_factory):
         record(path, (camera := film()).sensor, camera)
     options = [f"--set=cameras.{key}={value}" for key, value in cameras.items()]
     # The same results are promised unless it is overloaded, which a busy test machine would otherwise decide.
-    never_late = patched("from evlive.service.camera import shedding; shedding._MIN_STRIDE_S = 1e9")
+    never_late = patched("from evlive.service.camera import scheduler; scheduler._MIN_STRIDE_S = 1e9")
     with Daemon(
         f"--set=source={person[0]}", *options, "--hold", "--speed", 0, models=True, launcher=never_late
     ) as daemon:

@@ -9,7 +9,7 @@ from types import SimpleNamespace
 import pytest
 
 from evlive.drivers import SettingsError, make_imu
-from evlive.models.results import Action, Face, Pose, Result
+from evlive.models import Action, Face, Pose, Result
 from evlive.service.camera import Report
 from evlive.service.messages import CameraStatus
 from evlive.service.outputs.mqtt import MqttOutput
@@ -27,8 +27,16 @@ pytestmark = pytest.mark.skipif(not MOSQUITTO, reason="needs mosquitto")
 
 def delivery(seq, face_ids=(), label=None):
     faces = tuple(Face(each, 0.9, 0, (0, 0, 9, 9), ((1, 1),) * 5, Pose(0, 0, 0)) for each in face_ids)
-    result = Result(seq, seq * 10_000, 0, False, (), faces, label and Action(label, 0.9, 0))
-    return Delivery("a/b+#", Report(result, 0, seq / 100, make_imu()), 0, 0)
+    result = Result(
+        seq=seq,
+        t_us=seq * 10_000,
+        events=0,
+        stabilized=False,
+        skipped=(),
+        faces=faces,
+        action=label and Action(label, 0.9, 0),
+    )
+    return Delivery(Report("a/b+#", result, 0, seq / 100, make_imu()), 0, 0)
 
 
 def test_changes_are_all_sent_results_are_thinned_and_a_name_stays_one_topic_level():

@@ -12,13 +12,12 @@ from evlive.drivers import SourceSettings
 from evlive.drivers.errors import ModelError
 from evlive.drivers.simulator import Layer
 from evlive.drivers.source import Source
-from evlive.drivers.windows import cut_windows
 from evlive.models.actions.activity import Activity, Foreground
 from evlive.models.actions.frames import FRAME_HZ, FrameHistory
 from evlive.models.actions.labelling import IDLE, OTHER
 from evlive.models.actions.recognizer import FEWEST_FRAMES, RECENT_FRAMES, ActionContract
 from evlive.models.actions.sampling import greedy_keyframes
-from evlive.models.frontend import FrontEnd
+from evlive.models.frontend import FrontEnd, FrontEndSettings
 from evlive.models.network import Network
 
 from ..export import read_weights
@@ -91,10 +90,10 @@ def _examples(source: Source, label: str, foreground: Foreground) -> list[Exampl
 
 
 def _spans(source: Source, foreground: Foreground) -> Iterator[list[Activity]]:
-    front_end = FrontEnd(source.sensor)
+    front_end = FrontEnd(source.sensor, FrontEndSettings(rate_hz=FRAME_HZ))
     history = FrameHistory(front_end.camera.width, front_end.camera.height)
-    for window in cut_windows(source, FRAME_HZ):
-        history.observe(window, front_end.step(window))
+    for seen in front_end.run(source):
+        history.observe(seen.window, seen.view)
         if len(history.frames) >= FEWEST_FRAMES + 2:
             yield foreground(list(history.frames))
 

@@ -11,10 +11,9 @@ from evlive.drivers.packets import Floats, Image
 from evlive.drivers.simulator import SimulatedCamera
 from evlive.drivers.simulator.layers import Compositor, project
 from evlive.drivers.simulator.pixels import BLACK_LEVEL
-from evlive.drivers.windows import cut_windows
 from evlive.models.actions.activity import Activity, Foreground
 from evlive.models.actions.frames import FRAME_HZ, Frame, FrameHistory
-from evlive.models.frontend import FrontEnd
+from evlive.models.frontend import FrontEnd, FrontEndSettings
 from evlive.models.motion import StabilizationSettings
 
 from .skeletons import TAKE_HZ
@@ -49,12 +48,13 @@ class Footage:
 
 
 def record(shot: Shot, camera: SimulatedCamera, stabilized: bool = True) -> Footage:
-    front_end = FrontEnd(camera.sensor, stabilization=StabilizationSettings(enabled=stabilized))
+    settings = FrontEndSettings(rate_hz=2 * FRAME_HZ, stabilization=StabilizationSettings(enabled=stabilized))
+    front_end = FrontEnd(camera.sensor, settings)
     history = FrameHistory(front_end.camera.width, front_end.camera.height, length=None)
     changes = own_changes(log_images(shot), 0.1)
     landmarks = np.array([(1, 1), (3, 1), (3, 3), (1, 3)]) * (camera.sensor.width, camera.sensor.height) / 4
-    for window in cut_windows(camera, 2 * FRAME_HZ):
-        view = front_end.step(window)
+    for seen in front_end.run(camera):
+        window, view = seen.window, seen.view
         history.observe(window, view)
         if history.frames and len(history.frames[-1].planes) == 4:
             on_canvas = view.to_sensor.inverse_points(project(camera.view(window.end_us / 1e6), landmarks))

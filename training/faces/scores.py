@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from evlive.models.faces import Face
 from evlive.models.faces.geometry import LANDMARKS, box_of, iou
-from evlive.models.results import Face
 
 from .labels import Label
 

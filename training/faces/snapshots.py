@@ -8,11 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from evlive.drivers.packets import Floats, Packet
-from evlive.drivers.windows import cut_windows
 from evlive.models.faces.geometry import box_of
-from evlive.models.frontend import FrontEnd
+from evlive.models.frontend import FrontEnd, FrontEndSettings
 from evlive.models.motion import StabilizationSettings
-from evlive.models.surfaces import Surface, SurfaceSettings
+from evlive.models.surfaces import SurfaceSettings
 
 from .labels import Clip
 
@@ -49,31 +48,36 @@ def take_snapshots(
     clip: Clip, packets: Iterable[Packet], viewing: Viewing, interval_s: float, rng: np.random.Generator
 ) -> Iterator[Snapshot]:
     """`packets` are the clip's own. They come separately so that one simulation can be viewed in two ways."""
-    front_end = FrontEnd(
-        clip.source.sensor, viewing.denoise, StabilizationSettings(enabled=viewing.stabilize)
+    settings = FrontEndSettings(
+        rate_hz=viewing.rate_hz,
+        denoise=viewing.denoise,
+        stabilization=StabilizationSettings(enabled=viewing.stabilize),
+        surface=viewing.surface,
     )
-    surface = Surface(front_end.camera.width, front_end.camera.height, unsigned=True, **dict(viewing.surface))
     wait_s = rng.uniform(0.5, 1.2) * interval_s
-    for window in cut_windows(packets, viewing.rate_hz):
-        if viewing.share_kept < 1:
-            kept = np.flatnonzero(rng.random(len(window.events), np.float32) < viewing.share_kept)
-            window = replace(window, events=window.events.take(kept))
-        view = front_end.step(window)
-        surface.follow(view, window.duration_s)
+    if viewing.share_kept < 1:
+        packets = (_thinned(packet, viewing.share_kept, rng) for packet in packets)
+    for seen in FrontEnd(clip.source.sensor, settings).run(packets):
+        window = seen.window
         wait_s -= window.duration_s
         if wait_s > 0 or (labels := clip.labels_at(window.end_us)) is None:
             continue
         wait_s = interval_s
         records = np.zeros(len(labels), LABEL_DTYPE)
         for index, label in enumerate(labels):
-            points = view.to_sensor.inverse_points(label.points)
+            points = seen.view.to_sensor.inverse_points(label.points)
             records[index] = (
                 0,
                 points,
                 label.landmark_weight,
-                label.ignored or _is_blank(surface.planes, points),
+                label.ignored or _is_blank(seen.planes, points),
             )
-        yield Snapshot(np.rint(surface.planes * LEVELS_PER_EVENT).clip(-127, 127).astype(np.int8), records)
+        yield Snapshot(np.rint(seen.planes * LEVELS_PER_EVENT).clip(-127, 127).astype(np.int8), records)
+
+
+def _thinned(packet: Packet, share_kept: float, rng: np.random.Generator) -> Packet:
+    kept = np.flatnonzero(rng.random(len(packet.events), np.float32) < share_kept)
+    return replace(packet, events=packet.events.take(kept))
 
 
 def _is_blank(planes: Floats, points: Floats) -> bool:

@@ -63,9 +63,9 @@ def test_a_model_of_another_kind_is_refused():
 
 
 def steady(*decisions, labels=("idle", "other", "wave", "clap")):
-    label, said = SteadyLabel(labels, 0.5), []
+    label, said = SteadyLabel(labels), []
     for index, probabilities in enumerate(decisions):
-        label.update(np.array(probabilities), 200_000 * index)
+        label.update(np.array(probabilities), 200_000 * index, 0.5)
         said.append(label.action and label.action.label)
     return said
 
@@ -79,3 +79,7 @@ def test_one_stray_decision_does_not_change_the_label():
 def test_lasting_doubt_is_other_or_nothing_if_the_model_has_no_such_class():
     assert steady(*[(0, 0.2, 0.4, 0.4)] * 12)[-1] == "other"
     assert steady(*[(0, 0.3, 0.3, 0.4)] * 12, labels=("idle", "a", "b", "c"))[-1] is None
+
+
+def test_there_is_no_label_until_one_has_won():
+    assert steady(*[(0.3, 0.1, 0.3, 0.3)] * 3, *[(1, 0, 0, 0)] * 2) == [None, None, None, "idle", "idle"]

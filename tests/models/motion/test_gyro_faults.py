@@ -4,7 +4,7 @@ import pytest
 from evlive.drivers.packets import make_events
 from evlive.drivers.simulator.shake import Shake
 from evlive.models.motion import StabilizationSettings, Stabilizer
-from evlive.models.motion.gyro_faults import ImuFaults
+from evlive.models.status import ImuFaults
 
 T_US = np.arange(0, 1_000_000, 1000)
 NO_FAULTS = ImuFaults(0, 0, 0, 0)

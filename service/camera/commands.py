@@ -8,24 +8,24 @@ from typing import Any, TypeVar
 _Answer = TypeVar("_Answer")
 
 
-class Errands:
-    """Each asker waits for its answer, so there are never more errands than open requests."""
+class CommandQueue:
+    """Each asker waits for its answer, so there are never more commands than open requests."""
 
     def __init__(self, wake: Callable[[], None]) -> None:
         self._wake = wake
         self._waiting: deque[tuple[Callable[[], Any], Future[Any]]] = deque()
 
-    def submit(self, errand: Callable[[], _Answer]) -> Future[_Answer]:
+    def submit(self, command: Callable[[], _Answer]) -> Future[_Answer]:
         answer: Future[_Answer] = Future()
-        self._waiting.append((errand, answer))
+        self._waiting.append((command, answer))
         self._wake()
         return answer
 
     def run(self) -> None:
         while self._waiting:
-            errand, answer = self._waiting.popleft()
+            command, answer = self._waiting.popleft()
             if answer.set_running_or_notify_cancel():
                 try:
-                    answer.set_result(errand())
+                    answer.set_result(command())
                 except Exception as error:
                     answer.set_exception(error)

@@ -1,0 +1,20 @@
+from .actions.result import Action
+from .faces.result import LANDMARK_NAMES, Face, Pose
+from .motion import Stabilizer
+from .pipeline import Pipeline, PipelineStatus
+from .results import Result
+from .settings import PipelineSettings
+from .surfaces import Surface
+
+__all__ = [
+    "LANDMARK_NAMES",
+    "Action",
+    "Face",
+    "Pipeline",
+    "PipelineSettings",
+    "PipelineStatus",
+    "Pose",
+    "Result",
+    "Stabilizer",
+    "Surface",
+]

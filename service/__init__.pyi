@@ -1,0 +1,3 @@
+from .client import subscribe
+
+__all__ = ["subscribe"]
