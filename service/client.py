@@ -59,8 +59,12 @@ class Subscription:
         self._address = urlsplit(url).netloc.rpartition("@")[2]  # the rest may hold a secret
         self._retry_s = _FIRST_RETRY_S
         self._backlog: deque[dict[str, Any]] = deque()
+        # A login in the address is for a proxy, and takes up the Authorization header.
+        credentials = (
+            {"Evlive-Token": token} if urlsplit(url).username else {"Authorization": f"Bearer {token}"}
+        )
         self._options: dict[str, Any] = {
-            "additional_headers": {"Authorization": f"Bearer {token}"} if token else {},
+            "additional_headers": credentials if token else {},
             "ssl": tls or (ssl.create_default_context() if url.startswith("wss:") else None),
             "proxy": None,  # one set for the internet would not reach a camera, and would see the token
             "close_timeout": 0.2,
@@ -162,7 +166,12 @@ def _explanation(error: InvalidStatus) -> str:
     try:
         return str(json.loads(error.response.body)["detail"])
     except (KeyError, TypeError, ValueError):
-        return f"HTTP {error.response.status_code}"
+        response = error.response
+        wants_login = any(
+            each.lower().startswith("basic") for each in response.headers.get_all("WWW-Authenticate")
+        )
+        advice = "; give its login as USER:PASSWORD@HOST" if wants_login else ""
+        return f"HTTP {response.status_code} {response.reason_phrase}, from a proxy or another server{advice}"
 
 
 def _log_state(camera: dict[str, Any]) -> None:

@@ -41,7 +41,7 @@ if (address.searchParams.has("token")) {
 }
 
 async function ask(path, options = {}) {
-  const headers = sessionStorage.token ? { Authorization: `Bearer ${sessionStorage.token}` } : {};
+  const headers = sessionStorage.token ? { "Evlive-Token": sessionStorage.token } : {};
   const response = await fetch(path, { ...options, headers, signal: AbortSignal.timeout(10_000) });
   const body = await response.json();
   if (!response.ok) throw Object.assign(new Error(body.detail), { status: response.status });

@@ -2,16 +2,19 @@
 
 import contextlib
 import logging
+import os
+import secrets
 import socket
 import ssl
 import sys
+import threading
 import time
-from collections import defaultdict
+from collections import defaultdict, deque
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
 import orjson
-from paho.mqtt.client import Client, MQTTMessageInfo
+from paho.mqtt.client import Client, MQTTMessage, MQTTMessageInfo
 from paho.mqtt.enums import CallbackAPIVersion
 from paho.mqtt.reasoncodes import ReasonCode
 
@@ -28,6 +31,7 @@ logger = logging.getLogger(__name__)
 MAX_QUEUED_CHANGES = 1000
 _KEEPALIVE_S = 10
 _MAX_UNSENT_RESULTS = 64
+_MAX_RIVALS = 256
 _TOPIC_ESCAPES = str.maketrans({character: f"%{ord(character):02X}" for character in "%/+#"})
 
 
@@ -35,7 +39,8 @@ class MqttOutput(Output):
     """The client's own thread does all the networking, so a broker's outage holds up nothing.
 
     In an outage, results are dropped, the first `MAX_QUEUED_CHANGES` changes are kept for the broker's
-    return, and the retained states are then sent afresh.
+    return, and the retained states are then sent afresh. So they are if anyone else declares us offline: a
+    daemon with the same topic, or the last will of our own earlier connection.
     """
 
     def __init__(self, settings: MqttSettings, statuses: list[CameraStatus]) -> None:
@@ -47,6 +52,9 @@ class MqttOutput(Output):
         self._complaint: str | None = None
         self._answer: ReasonCode | None = None
         self._closing = False
+        self._closing_lock = threading.Lock()
+        self._name = f"process {os.getpid()} on {socket.gethostname()} ({secrets.token_hex(4)})"
+        self._rivals: deque[bytes] = deque(maxlen=_MAX_RIVALS)
 
         url = urlsplit(settings.url.get_secret_value())
         self._broker, self._uses_tls = url.netloc.rpartition("@")[2], url.scheme == "mqtts"
@@ -67,6 +75,8 @@ class MqttOutput(Output):
         client.on_connect = lambda _client, _data, _flags, reason, _properties: self._greet(reason)
         # The client passes no error, but calls this while it is handling one.
         client.on_connect_fail = lambda *_: self._complain(_explain(sys.exc_info()[1]))
+        client.message_callback_add(f"{self._topic}/online", lambda _c, _d, heard: self._stay_online(heard))
+        client.message_callback_add(f"{self._topic}/daemon", lambda _c, _d, heard: self._name_clash(heard))
         client.on_disconnect = lambda *_: self._notice_hang_up()
         client.connect_async(url.hostname or "", url.port or (8883 if self._uses_tls else 1883), _KEEPALIVE_S)
         client.loop_start()
@@ -92,7 +102,8 @@ class MqttOutput(Output):
 
     def close(self) -> None:
         """A polite goodbye cancels the will, so it is said only once the broker knows that we are offline."""
-        self._closing = True
+        with self._closing_lock:
+            self._closing = True
         offline = self._client.publish(f"{self._topic}/online", "false", qos=1, retain=True)
         with contextlib.suppress(RuntimeError, ValueError):  # not connected, or the queue is full
             offline.wait_for_publish(0.3)
@@ -111,9 +122,33 @@ class MqttOutput(Output):
             return
         logger.info("publishing to the MQTT broker at %s under %s/", self._broker, self._topic)
         self._complaint, self._unsent = None, []
-        self._client.publish(f"{self._topic}/online", "true", retain=True)
-        for camera in self._statuses:
-            self._retain_status(self._statuses[camera])
+        self._client.subscribe([(f"{self._topic}/online", 0), (f"{self._topic}/daemon", 0)])
+        self._introduce()
+        self._retain_states()
+
+    def _introduce(self) -> None:
+        self._client.publish(f"{self._topic}/daemon", orjson.dumps(self._name))
+
+    def _name_clash(self, heard: MQTTMessage) -> None:
+        if heard.payload != orjson.dumps(self._name) and heard.payload not in self._rivals:
+            self._rivals.append(heard.payload)
+            logger.warning(
+                "another daemon, %a, also publishes under %s/; give each its own mqtt.topic",
+                heard.payload[:200].decode(errors="replace").strip('"'),
+                self._topic,
+            )
+            self._introduce()  # so that it says so too
+
+    def _stay_online(self, heard: MQTTMessage) -> None:
+        if heard.payload == b"false" and not heard.retain:  # a retained one is from before we came
+            self._retain_states()
+
+    def _retain_states(self) -> None:
+        with self._closing_lock:  # or `true` could follow our own last word
+            if not self._closing:
+                self._client.publish(f"{self._topic}/online", "true", retain=True)
+                for status in list(self._statuses.values()):
+                    self._retain_status(status)
 
     def _notice_hang_up(self) -> None:
         answer, self._answer = self._answer, None

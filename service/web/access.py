@@ -14,6 +14,8 @@ from ..settings import ServerSettings
 from .page import dashboard_page
 
 OPEN_PATHS = ("/healthz", "/readyz")
+TOKEN_HEADER = "Evlive-Token"
+"""For when a proxy's own login takes up `Authorization`."""
 _PROTECTIVE_HEADERS = {
     "Cache-Control": "no-store",
     "Cross-Origin-Resource-Policy": "same-origin",  # an <img> sends no Origin
@@ -71,8 +73,12 @@ class AccessControl:
     @staticmethod
     def _has_token(request: HTTPConnection, token: str) -> bool:
         scheme, _, credentials = request.headers.get("authorization", "").partition(" ")
-        given = credentials.strip() if scheme.lower() == "bearer" else request.query_params.get("token", "")
-        return secrets.compare_digest(given.encode(), token.encode())
+        offers = (
+            credentials.strip() if scheme.lower() == "bearer" else "",
+            request.headers.get(TOKEN_HEADER, ""),
+            request.query_params.get("token", ""),
+        )
+        return any(secrets.compare_digest(offer.encode(), token.encode()) for offer in offers)
 
 
 def _host_name(host: str) -> str:

@@ -4,13 +4,13 @@ from functools import cache, partial
 
 from fastapi import FastAPI
 from starlette.middleware.cors import CORSMiddleware
-from starlette.types import ASGIApp
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from ..hub import Hub
 from ..messages import VERSION
 from ..settings import ServerSettings
 from . import routes, stream
-from .access import AccessControl
+from .access import TOKEN_HEADER, AccessControl
 from .schema import describe
 from .state import WebState
 
@@ -18,7 +18,14 @@ from .state import WebState
 def create_app(hub: Hub, settings: ServerSettings, token: str | None) -> ASGIApp:
     # FastAPI's two documentation pages would load scripts from the internet.
     summary = "Faces, landmarks and actions from event cameras."
-    app = FastAPI(title="evlive", version=VERSION, summary=summary, docs_url=None, redoc_url=None)
+    app = FastAPI(
+        title="evlive",
+        version=VERSION,
+        summary=summary,
+        docs_url=None,
+        redoc_url=None,
+        redirect_slashes=False,
+    )
     app.state.web = WebState(hub, settings)
     app.include_router(routes.router)
     app.include_router(stream.router)
@@ -26,8 +33,17 @@ def create_app(hub: Hub, settings: ServerSettings, token: str | None) -> ASGIApp
     app.openapi = cache(partial(describe, app))  # type: ignore[method-assign]
     # Outermost, because a browser's preflight request carries no token.
     return CORSMiddleware(
-        AccessControl(app, settings, token),
+        _ignoring_final_slash(AccessControl(app, settings, token)),
         allow_origins=settings.allow_origins,
         allow_methods=["GET", "PATCH"],
-        allow_headers=["Authorization"],
+        allow_headers=["Authorization", TOKEN_HEADER],
     )
+
+
+def _ignoring_final_slash(app: ASGIApp) -> ASGIApp:
+    """A redirect would lead out of the prefix, and the scheme, under which a proxy serves us."""
+
+    async def tolerant_app(scope: Scope, receive: Receive, send: Send) -> None:
+        await app({**scope, "path": scope["path"].rstrip("/") or "/"}, receive, send)
+
+    return tolerant_app

@@ -1,5 +1,6 @@
 """The listening socket and uvicorn."""
 
+import asyncio
 import errno
 import ipaddress
 import socket
@@ -8,14 +9,18 @@ from typing import cast
 
 import uvicorn
 from starlette.types import ASGIApp
+from uvicorn.protocols.http.h11_impl import H11Protocol
 
 from evlive.drivers.errors import SettingsError
 
 from ..settings import ServerSettings
-from .connection import StreamConnection
+from .connections import Connection, Connections, with_deadlines
+from .stream_socket import StreamSocket
 
 MAX_MESSAGE_BYTES = 16_384
 """The limit on a request's body, and on a WebSocket message from a client."""
+_BACKLOG = 2048
+_GOODBYE_S = 0.05
 
 
 def bind(settings: ServerSettings) -> socket.socket:
@@ -23,7 +28,7 @@ def bind(settings: ServerSettings) -> socket.socket:
     host, port = settings.host.strip("[]"), settings.port
     try:
         family, *_, address = min(socket.getaddrinfo(host, port, type=socket.SOCK_STREAM))  # IPv4 if both
-        return socket.create_server(address[:2], family=family, dualstack_ipv6=host == "::")
+        return socket.create_server(address[:2], family=family, backlog=_BACKLOG, dualstack_ipv6=host == "::")
     except (OSError, UnicodeError) as error:
         if getattr(error, "errno", None) == errno.EADDRINUSE:
             raise SettingsError(
@@ -45,11 +50,14 @@ def address_of(listener: socket.socket) -> str:
 
 
 class Server(uvicorn.Server):
+    """uvicorn speaks the protocols, on the connections that `Connections` accepts."""
+
     def __init__(self, app: ASGIApp, settings: ServerSettings, on_ready: Callable[[], None]) -> None:
         config = uvicorn.Config(
-            app,
+            with_deadlines(app),
             lifespan="off",
-            ws=StreamConnection,
+            http=H11Protocol,  # which limits the size of the headers
+            ws=StreamSocket,
             ws_max_size=MAX_MESSAGE_BYTES,
             ws_per_message_deflate=False,  # it would compress each result once per subscriber
             ws_ping_timeout=None,  # a stalled subscriber may resume; TCP notices a dead one
@@ -72,7 +80,22 @@ class Server(uvicorn.Server):
             ) from None
         super().__init__(config)
         self._on_ready = on_ready
+        self._connections = Connections(settings.max_subscribers)
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
-        await super().startup(sockets)
+        await super().startup([])
+        accepting = [
+            self._connections.accept(each, self._protocol, self.config.ssl) for each in sockets or ()
+        ]
+        self._jobs = [asyncio.create_task(job) for job in (*accepting, self._connections.enforce_deadlines())]
         self._on_ready()
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        for job in self._jobs:
+            job.cancel()
+        await asyncio.wait(self._jobs)
+        asyncio.get_running_loop().call_later(_GOODBYE_S, self._connections.drop_due)
+        await super().shutdown(sockets)
+
+    def _protocol(self, connection: Connection) -> asyncio.Protocol:
+        return H11Protocol(self.config, self.server_state, app_state={"connection": connection})

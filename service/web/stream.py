@@ -4,7 +4,7 @@ import asyncio
 import time
 from typing import Annotated, Literal
 
-from fastapi import APIRouter, HTTPException, WebSocket
+from fastapi import APIRouter, HTTPException, Request, WebSocket
 from pydantic import BaseModel, ConfigDict, Field
 
 from evlive.drivers.errors import SettingsError
@@ -13,8 +13,8 @@ from ..camera import Camera
 from ..messages import CameraStatus, HelloMessage
 from ..outputs.subscribers import Subscriber, frame_of
 from ..validation import validate
-from .connection import StreamConnection
 from .state import Web
+from .stream_socket import StreamSocket
 from .surfaces import MAX_SURFACE_HZ, Surfaces
 
 router = APIRouter()
@@ -48,19 +48,19 @@ async def stream(socket: WebSocket, web: Web) -> None:
         raise HTTPException(503, f"the limit of {limit} subscribers is reached; raise max_subscribers")
 
     await socket.accept()
-    connection = StreamConnection.beneath(socket)
+    connection = StreamSocket.beneath(socket)
     subscriber = Subscriber(connection, cameras, query.max_hz, query.imu)
-    connection.on_room = subscriber.flush
     if connection.has_room():
         connection.write(frame_of(_hello([each for each in web.hub.statuses() if each.id in cameras])))
     web.subscribers.connected.add(subscriber)
     tasks = []
     try:
-        for camera in cameras.values():
-            camera.play()
-            tasks.append(asyncio.create_task(_send_surfaces(web.surfaces, camera, subscriber, query)))
-        while (await socket.receive())["type"] != "websocket.disconnect":
-            pass  # clients have nothing to say
+        with connection.streaming(on_room=subscriber.flush):
+            for camera in cameras.values():
+                camera.play()
+                tasks.append(asyncio.create_task(_send_surfaces(web.surfaces, camera, subscriber, query)))
+            while (await socket.receive())["type"] != "websocket.disconnect":
+                pass  # clients have nothing to say
     finally:
         web.subscribers.connected.remove(subscriber)
         for task in tasks:
@@ -87,5 +87,9 @@ async def _send_surfaces(
 
 
 @router.get("/stream", include_in_schema=False)
-async def stream_without_upgrade() -> None:
-    raise HTTPException(426, "/stream is a WebSocket; try: evlive watch", {"Upgrade": "websocket"})
+async def stream_without_upgrade(request: Request) -> None:
+    if "sec-websocket-key" in request.headers:
+        problem = "a proxy on the way dropped the WebSocket's Upgrade or Connection header; have it pass both"
+    else:
+        problem = "/stream is a WebSocket; try: evlive watch"
+    raise HTTPException(426, problem, {"Upgrade": "websocket"})

@@ -3,6 +3,7 @@
 import logging
 import os
 import secrets
+import tempfile
 from pathlib import Path
 
 from evlive.drivers.errors import SettingsError
@@ -21,10 +22,8 @@ def find_token(settings: ServerSettings, *, needed: bool) -> str | None:
     folder = Path(os.environ.get("XDG_CONFIG_HOME") or "~/.config")
     path = (settings.token_file or folder / "evlive" / "token").expanduser()
     try:
-        if not path.exists():
-            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w") as file:
-                print(secrets.token_urlsafe(24), file=file)
+        if _is_blank(path):
+            _make_token(path.resolve())
         words = path.read_text(encoding="utf-8-sig", errors="replace").split()
     except OSError as error:
         raise SettingsError(
@@ -34,3 +33,22 @@ def find_token(settings: ServerSettings, *, needed: bool) -> str | None:
         raise SettingsError(f"{path} must hold one token of ASCII characters; delete it to have one made")
     logger.info("clients need the token in %s", path)
     return words[0]
+
+
+def _is_blank(path: Path) -> bool:
+    return not path.exists() or (path.is_file() and not path.stat().st_size)
+
+
+def _make_token(path: Path) -> None:
+    """The file appears whole or not at all, whenever the disk fills or the power fails."""
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    descriptor, name = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")  # for its owner only
+    draft = Path(name)
+    try:
+        with os.fdopen(descriptor, "w") as file:
+            print(secrets.token_urlsafe(24), file=file, flush=True)
+            os.fsync(file)
+        if _is_blank(path):  # another daemon may have made it meanwhile
+            draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)

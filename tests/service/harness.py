@@ -22,7 +22,7 @@ from tests.waiting import PATIENCE_S, wait_until
 EVLIVE = (sys.executable, "-m", "evlive.service.cli")
 NO_MODELS = {"EVLIVE_FACES__ENABLED": "false", "EVLIVE_ACTION__ENABLED": "false"}
 STAND_IN = ("--set", f"openeb_python={sys.executable}", "--rate", 100)
-_UPGRADE = (
+UPGRADE = (
     "Host: localhost\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n"
     "Sec-WebSocket-Version: 13\r\nSec-WebSocket-Key: AAAAAAAAAAAAAAAAAAAAAA==\r\n"
 )
@@ -108,7 +108,7 @@ class Daemon:
     def bare_stream(self, query=""):
         """A plain socket that has subscribed. It costs its owner next to nothing."""
         bare = socket.create_connection(("127.0.0.1", int(self.port)), PATIENCE_S)
-        bare.sendall(f"GET /stream?{query} HTTP/1.1\r\n{_UPGRADE}\r\n".encode())
+        bare.sendall(f"GET /stream?{query} HTTP/1.1\r\n{UPGRADE}\r\n".encode())
         assert bare.recv(12) == b"HTTP/1.1 101"
         return bare
 

@@ -2,13 +2,16 @@
 
 import ssl
 import stat
+import subprocess
 
 import psutil
 import pytest
 from websockets.exceptions import InvalidStatus
 
 from evlive.service import subscribe
-from tests.service.harness import Daemon, read_results, self_signed
+from evlive.service.settings import ServerSettings
+from evlive.service.web.token import find_token
+from tests.service.harness import UPGRADE, Daemon, environment, patched, read_results, self_signed
 
 GUARDED = ["/", "/status", "/metrics", "/openapi.json", "/stream", "/nowhere"]
 GUARDED += [f"/cameras/cam0/{leaf}" for leaf in ("result", "surface.png", "settings")]
@@ -97,6 +100,45 @@ def test_the_token_works_as_a_header_or_in_the_address_and_is_never_shown(expose
     assert refusal_of(exposed, f"token={exposed.token}&camera=none") == 404
     assert status.status_code == 200
     assert exposed.token not in status.text + exposed.log()
+
+
+def test_the_token_works_beside_a_proxys_own_login(exposed):
+    for login in ("Basic bWU6c2VzYW1l", "Bearer the-proxys"):
+        headers = {"Authorization": login}
+        assert (
+            exposed.http.get("/status", headers=headers | {"Evlive-Token": exposed.token}).status_code == 200
+        )
+        assert exposed.http.get(f"/status?token={exposed.token}", headers=headers).status_code == 200
+        assert exposed.http.get("/status", headers=headers | {"Evlive-Token": "wrong"}).status_code == 401
+    assert next(iter(subscribe(f"me:sesame@127.0.0.1:{exposed.port}", token=exposed.token))).camera == "cam0"
+
+
+def test_a_final_slash_causes_no_redirect_out_of_a_proxys_prefix(daemon):
+    for path in ("/status/", "/healthz/", "/cameras/cam0/settings/"):
+        assert daemon.http.get(path).status_code == 200
+
+
+def test_a_proxy_that_drops_the_upgrade_is_named(daemon):
+    headers = dict(line.split(": ") for line in UPGRADE.splitlines() if line.startswith("Sec-"))
+    assert "proxy" in daemon.http.get("/stream", headers=headers).json()["detail"]
+    assert "evlive watch" in daemon.http.get("/stream").json()["detail"]
+
+
+def test_a_full_disk_leaves_no_token_file(clip, tmp_path):
+    full_disk = patched("import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (8, 8))")
+    command = [*full_disk, "serve", clip, "--port=0", "--token-file", tmp_path / "token"]
+    outcome = subprocess.run(
+        command, capture_output=True, text=True, env={"PYTHONDONTWRITEBYTECODE": "1"} | environment()
+    )
+    assert (outcome.returncode, "cannot keep an access token" in outcome.stderr) == (1, True)
+    assert not list(tmp_path.iterdir())
+
+
+def test_an_empty_token_file_gets_a_token_that_is_then_kept(tmp_path):
+    (path := tmp_path / "token").touch()
+    tokens = {find_token(ServerSettings(token_file=path), needed=True) for _ in range(2)}
+    assert tokens == {path.read_text().strip()}
+    assert stat.S_IMODE(path.stat().st_mode) == 0o600
 
 
 def test_subscribers_beyond_the_limit_are_refused(exposed):

@@ -64,6 +64,31 @@ def test_changes_are_all_sent_results_are_thinned_and_a_name_stays_one_topic_lev
     assert on(f"{camera}/status", heard)[-1]["state"] == "lost"
 
 
+def test_two_daemons_with_one_topic_name_the_clash_and_the_one_that_runs_on_stays_online(caplog):
+    port = free_port()
+    settings = MqttSettings(url=f"mqtt://127.0.0.1:{port}")
+    online, status = f"{settings.topic}/online", f"{settings.topic}/cameras/cam0/status"
+
+    def start(source):
+        return MqttOutput(settings, [CameraStatus(id="cam0", source=source, state="streaming", rate_hz=30)])
+
+    with broker(port) as (_, heard):
+        staying = start("staying")
+        wait_until(lambda: on(status, heard))
+        leaving = start("leaving")
+        wait_until(lambda: len(caplog.messages) == 2)
+        leaving.close()
+        wait_until(lambda: len(on(status, heard)) == 3)
+        with listening(port) as retained:
+            assert wait_until(lambda: on(online, retained)) == [True]
+            assert wait_until(lambda: on(status, retained))[0]["source"] == "staying"
+        staying.close()
+        wait_until(lambda: on(online, heard) == [True, True, False, True, False])
+    assert [("another daemon" in each, "mqtt.topic" in each) for each in caplog.messages] == [
+        (True, True)
+    ] * 2
+
+
 def test_stopping_behind_a_full_queue_of_changes_still_leaves_the_daemon_offline():
     program = """
 import sys
