@@ -131,7 +131,7 @@ class MqttOutput(Output):
 
     def _name_clash(self, heard: MQTTMessage) -> None:
         if heard.payload != orjson.dumps(self._name) and heard.payload not in self._rivals:
-            self._rivals.append(heard.payload)
+            self._rivals.append(bytes(heard.payload))
             logger.warning(
                 "another daemon, %a, also publishes under %s/; give each its own mqtt.topic",
                 heard.payload[:200].decode(errors="replace").strip('"'),
