@@ -1,6 +1,7 @@
 # From the repository's root:
 #   docker build -f docker/Dockerfile -t evlive .
-#   docker build -f docker/Dockerfile -t evlive:openeb --target openeb .
+#   docker build -f docker/Dockerfile -t evlive:openeb --target openeb \
+#     --build-arg OPENEB_KEY_URL=... --build-arg OPENEB_APT_URL=... .
 
 # Prophesee builds its packages for Ubuntu's own Python.
 FROM ubuntu:24.04 AS python
@@ -46,8 +47,13 @@ USER 0
 # Both addresses are in Prophesee's guide to installing OpenEB from packages.
 ARG OPENEB_KEY_URL
 ARG OPENEB_APT_URL
-ADD --chmod=644 ${OPENEB_KEY_URL} /etc/apt/keyrings/prophesee.asc
-RUN echo "deb [signed-by=/etc/apt/keyrings/prophesee.asc] ${OPENEB_APT_URL:?} noble main" \
+# Without BuildKit every stage is built, wanted or not, so this one must pass with no addresses.
+RUN if [ -z "$OPENEB_KEY_URL$OPENEB_APT_URL" ]; then \
+      echo "OpenEB is left out: OPENEB_KEY_URL and OPENEB_APT_URL are not set." >&2; exit 0; \
+    fi \
+ && /usr/bin/python3 -c "import sys, urllib.request; urllib.request.urlretrieve(*sys.argv[1:])" \
+      "${OPENEB_KEY_URL:?}" /etc/apt/keyrings/prophesee.asc \
+ && echo "deb [signed-by=/etc/apt/keyrings/prophesee.asc] ${OPENEB_APT_URL:?} noble main" \
       > /etc/apt/sources.list.d/openeb.list \
  && apt-get update \
  && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends metavision-openeb python3-numpy \

@@ -39,7 +39,7 @@ class MountedSource(SourceWrapper):
         self._accel_matrix = frame @ _rotation(settings.imu_rotation_deg) @ axes_matrix(settings.imu_axes)
         # A mirror reverses the sense of every rotation.
         self._gyro_matrix = -self._accel_matrix if settings.mirror else self._accel_matrix
-        self._imu_offset_us = settings.imu_offset_us
+        self._imu_offset_us = settings.imu_offset_us or 0
         self._moves_imu = self._imu_offset_us or settings.mirror or (self._accel_matrix != np.eye(3)).any()
 
     def __iter__(self) -> Iterator[Packet]:

@@ -17,7 +17,7 @@ logger = logging.getLogger(__name__)
 
 
 def open_source(name: str | Path | None = None, settings: SourceSettings | None = None) -> Source:
-    """Open `davis[:SERIAL]`, `prophesee[:SERIAL]`, `dv://HOST:PORT`, `demo`, a recording or a video.
+    """Open a camera (`davis`, `inivation` or `prophesee[:SERIAL]`; `dv://HOST:PORT`), `demo` or a file.
 
     None is the first connected camera, and a `Path` is always a file. Packets come out upright, with the IMU
     in the camera frame and on the events' clock. A camera that is absent or goes away raises

@@ -40,8 +40,8 @@ class SourceSettings(FileSettings):
     """Which of the source's IMU axes point to the sensor's right, down and forward."""
     imu_rotation_deg: tuple[FiniteFloat, FiniteFloat, FiniteFloat] = (0.0, 0.0, 0.0)
     """A rotation vector, applied after `imu_axes`, for an IMU that is not square to the sensor."""
-    imu_offset_us: Annotated[int, Field(gt=-(2**62), lt=2**62)] = 0
-    """Added to the IMU's times."""
+    imu_offset_us: Annotated[int, Field(gt=-(2**62), lt=2**62)] | None = None
+    """Added to the IMU's times. By default 0, or what undoes a live camera's known delay."""
 
     biases: dict[str, int | tuple[int, int]] = Field(default_factory=dict)
     """By the vendor's names: a number each for Prophesee, coarse and fine for a DAVIS."""

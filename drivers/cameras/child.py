@@ -1,7 +1,6 @@
 """evlive's end of a camera's child process. The other end is `readers/__main__.py`."""
 
 import json
-import logging
 import os
 import select
 import signal
@@ -18,17 +17,22 @@ from numpy.typing import DTypeLike
 from ..packets import EVENT_DTYPE, IMU_DTYPE, Events, ImuSamples
 from .readers.pipe import HEADER
 from .readers.reader import Reader
-
-logger = logging.getLogger(__name__)
+from .sdk_log import SdkLog
 
 START_LIMIT_S = 30.0
 _MAX_FRAME_BYTES = 1 << 30
 _POLL_S = 0.05
 _STOP_GRACE_S = 1.0
+_NO_SDK_STATUS = 69
 # The working directory stays, so that relative paths in PYTHONPATH and MV_HAL_PLUGIN_PATH still hold.
-_LAUNCH = (
-    "import sys; sys.path = [sys.argv.pop(), *filter(None, sys.path)]; import readers.__main__ as m; m.main()"
-)
+# The SDK is looked for first, or a Python that has neither it nor NumPy would be blamed for the latter.
+_LAUNCH = f"""
+import importlib.util, sys
+sys.path = [sys.argv.pop(), *filter(None, sys.path)]
+importlib.util.find_spec(sys.argv.pop()) or sys.exit({_NO_SDK_STATUS})
+import readers.__main__
+readers.__main__.main()
+"""
 
 
 class ChildError(Exception):
@@ -53,11 +57,12 @@ class Child:
     def __init__(self, python: str, reader: type[Reader], request: dict[str, Any]) -> None:
         self.closed = False
         self._lock = threading.RLock()
-        self._last_words = ""
-        module = reader.__module__.rpartition(".")[2]
+        self.sdk_log = SdkLog()
+        module, package = reader.__module__.rpartition(".")[2], reader.sdk_module.partition(".")[0]
+        arguments = [module, reader.__name__, json.dumps(request), package, str(Path(__file__).parent)]
         try:
             self._process = subprocess.Popen(
-                [python, "-c", _LAUNCH, module, reader.__name__, json.dumps(request), Path(__file__).parent],
+                [python, "-c", _LAUNCH, *arguments],
                 env={**os.environ, "OPENBLAS_NUM_THREADS": "1"},
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
@@ -84,8 +89,10 @@ class Child:
             header = self._read(HEADER.size, np.uint8, limit_s)
             message_bytes, event_count, imu_count, events_dropped, clock_us = HEADER.unpack(header)
             message = json.loads(bytes(self._read(message_bytes, np.uint8, limit_s))) if message_bytes else {}
+            if message:
+                self._read_log()
             if "error" in message:
-                raise ChildError(message["error"], message["kind"])
+                raise self._with_complaints(message["error"], message["kind"])
             events = self._read(event_count, EVENT_DTYPE, limit_s)
             return Frame(message, events, self._read(imu_count, IMU_DTYPE, limit_s), events_dropped, clock_us)
 
@@ -113,7 +120,7 @@ class Child:
                 raise ChildError("closed")
             size = self._frames.readinto(unfilled)
             if size == 0:
-                raise ChildError(self._describe_exit())
+                raise self._explain_exit()
             if size:
                 unfilled = unfilled[size:]
             elif silent_s < limit_s:
@@ -134,18 +141,24 @@ class Child:
 
     def _read_log(self) -> bytes | None:
         output: bytes | None = self._log.read(1 << 16)
-        for line in (output or b"").decode(errors="replace").strip().splitlines():
-            logger.debug("camera driver: %s", line)
-            self._last_words = line[:200]
+        self.sdk_log.feed(output or b"")
         return output
 
-    def _describe_exit(self) -> str:
+    def _with_complaints(self, reason: str, kind: str) -> ChildError:
+        if not (complaints := " ".join(self.sdk_log.take_complaints()[-2:])):
+            return ChildError(reason, kind)
+        # A camera that the SDK complains of is not absent.
+        return ChildError(complaints) if kind == "absent" else ChildError(f"{reason} ({complaints})", kind)
+
+    def _explain_exit(self) -> ChildError:
         with suppress(subprocess.TimeoutExpired):
             self._process.wait(_STOP_GRACE_S)
         self._read_log()
-        status = self._process.returncode or 0
+        self.sdk_log.feed(b"\n")
+        status, last_line = self._process.returncode or 0, self.sdk_log.last_line
         cause = signal.strsignal(-status) if status < 0 else f"status {status}"
-        return f"its driver ended ({cause})" + (f": {self._last_words}" if self._last_words else "")
+        reason = f"its driver ended ({cause})" + (f": {last_line}" if last_line else "")
+        return ChildError(reason, "missing" if status == _NO_SDK_STATUS else "lost")
 
 
 def start_child(pythons: list[str], reader: type[Reader], request: dict[str, Any]) -> Child:

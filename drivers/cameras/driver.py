@@ -12,7 +12,8 @@ from numpy.typing import ArrayLike
 from ..imu.inivation import imu_from_device
 from ..packets import ImuSamples, make_imu
 from ..settings import SourceSettings
-from .readers.inivation import Davis, DvStream
+from .readers.dv_stream import DvStream
+from .readers.inivation import Davis, Inivation
 from .readers.prophesee import Prophesee
 from .readers.reader import Reader
 
@@ -46,14 +47,14 @@ class Driver:
     """From the device's times, gyro and accelerometer to SI units in the camera frame."""
     pythons: Callable[[SourceSettings], list[str]] = _own_python
     """The interpreters in which to look for the SDK, in order."""
-
-    def source_name(self, address: str) -> str:
-        return f"{self.scheme}:{address}" if address else self.scheme
+    surveyed: bool = True
+    """False if it cannot discover its cameras, or another driver lists them."""
 
 
 DRIVERS = (
-    Driver("davis", Davis, convert_imu=imu_from_device),
-    Driver("dv", DvStream, convert_imu=imu_from_device),
+    Driver("inivation", Inivation, convert_imu=imu_from_device),
+    Driver("davis", Davis, convert_imu=imu_from_device, surveyed=False),
+    Driver("dv", DvStream, convert_imu=imu_from_device, surveyed=False),
     Driver("prophesee", Prophesee, pythons=_openeb_pythons),
 )
 

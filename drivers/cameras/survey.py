@@ -10,6 +10,7 @@ from pathlib import Path
 from ..settings import SourceSettings
 from .child import ChildError, start_child
 from .driver import DRIVERS, Driver
+from .readers.reader import NO_PERMISSION, Reader
 
 USB_DEVICES = Path("/sys/bus/usb/devices")
 USB_NODES = Path("/dev/bus/usb")
@@ -27,7 +28,7 @@ class Survey:
 
 
 def survey_cameras(settings: SourceSettings) -> list[Survey]:
-    drivers = [driver for driver in DRIVERS if driver.reader.usb_ids]
+    drivers = [driver for driver in DRIVERS if driver.surveyed]
     with ThreadPoolExecutor() as pool:
         return list(pool.map(lambda driver: _survey(driver, settings), drivers))
 
@@ -36,23 +37,26 @@ def _survey(driver: Driver, settings: SourceSettings) -> Survey:
     reader, scheme = driver.reader, driver.scheme
     try:
         with closing(start_child(driver.pythons(settings), reader, {"address": None})) as child:
-            addresses = child.read_message()["addresses"]
+            cameras = tuple(child.read_message()["names"])
+            complaints = " ".join(child.sdk_log.take_complaints())
     except ChildError as error:
-        return Survey(
-            scheme, (), str(error), reader.sdk_advice if error.kind == "missing" else reader.usb_advice
-        )
-    cameras = tuple(map(driver.source_name, addresses))
-    nodes = _usb_nodes(reader.usb_ids)
-    for node in nodes:
-        if not os.access(node, os.R_OK | os.W_OK):
-            advice = (
-                "install evlive's udev rules and join the plugdev group; in a container, pass USB through"
-            )
-            return Survey(scheme, cameras, f"a camera is plugged in, but {node} cannot be opened", advice)
-    if cameras:
-        return Survey(scheme, cameras)
-    problem = "a camera is plugged in, but it is in use or unknown to the SDK" if nodes else "none connected"
+        return Survey(scheme, (), str(error), reader.sdk_advice if error.kind == "missing" else "")
+    problem = complaints or permission_problem(reader)
+    if cameras or problem:
+        return Survey(scheme, cameras, problem)
+    is_plugged_in = _usb_nodes(reader.usb_ids)
+    problem = (
+        "a camera is plugged in, but it is in use or unknown to the SDK"
+        if is_plugged_in
+        else "none connected"
+    )
     return Survey(scheme, (), problem, reader.usb_advice)
+
+
+def permission_problem(reader: type[Reader]) -> str:
+    """What to say if a plugged-in camera of this kind may not be opened, or else nothing."""
+    locked = [node for node in _usb_nodes(reader.usb_ids) if not os.access(node, os.R_OK | os.W_OK)]
+    return NO_PERMISSION.format(node=locked[0]) if locked else ""
 
 
 def _usb_nodes(usb_ids: tuple[str, ...]) -> list[Path]:

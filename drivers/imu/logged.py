@@ -28,7 +28,7 @@ class LoggedGyro(SourceWrapper):
 
     def __init__(self, source: Source, path: Path, settings: SourceSettings) -> None:
         super().__init__(source)
-        self._path, self._offset_us = path, settings.imu_offset_us
+        self._path, self._offset_us = path, settings.imu_offset_us or 0
         self._samples = _read_log(path, settings)
 
     def __iter__(self) -> Iterator[Packet]:

@@ -54,7 +54,9 @@ def calibrate(
     if not out.parent.is_dir():
         raise SettingsError(f"there is no folder {out.parent} to write {out.name} in")
     # The results describe the sensor as it is built, whichever way up it is mounted.
-    settings = camera.for_source().model_copy(update={"rotate": 0, "mirror": False})
+    # The offset that is found replaces a camera's default one, so that is left out too.
+    as_built = {"rotate": 0, "mirror": False, "imu_offset_us": camera.imu_offset_us or 0}
+    settings = camera.for_source().model_copy(update=as_built)
     with open_source(camera.source, settings) as opened:
         if opened.live and opened.sensor.has_imu:
             logger.info("face a still scene and shake the camera about all three axes for %g s", seconds)
@@ -103,7 +105,7 @@ def _offset(found: "Calibration", settings: "SourceSettings") -> _Finding:
     shift_us, error_us = found.offset_us.value, found.offset_us.error
     if error_us > max(_OFFSET_TOLERANCE_US, abs(shift_us) / 3):
         return "Time offset: not determined, so left as it is. Shake to and fro more briskly.", {}
-    offset_us = settings.imu_offset_us + round(shift_us)
+    offset_us = (settings.imu_offset_us or 0) + round(shift_us)
     return f"Time offset: {offset_us} us, give or take {error_us:.0f}", {"imu_offset_us": offset_us}
 
 

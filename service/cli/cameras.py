@@ -20,6 +20,8 @@ def cameras(
         for name in survey.cameras:
             typer.echo(name)
         if survey.problem:
-            typer.echo(f"{survey.scheme}: {survey.problem}; {survey.advice}", err=True)
+            typer.echo(
+                f"{survey.scheme}: " + "; ".join(filter(None, [survey.problem, survey.advice])), err=True
+            )
     if not any(survey.cameras for survey in surveys):
         typer.echo("No camera found. To try evlive without one, run `evlive serve demo`.", err=True)

@@ -11,7 +11,9 @@ import typer
 if TYPE_CHECKING:
     from evlive.drivers.settings import SourceSettings
 
-SOURCE_HELP = "davis[:SERIAL], prophesee[:SERIAL], dv://HOST:PORT, a recording, a video, or demo."
+SOURCE_HELP = (
+    "davis[:SERIAL], inivation[:SERIAL], prophesee[:SERIAL], dv://HOST:PORT, a recording, a video, or demo."
+)
 
 SourceName: TypeAlias = Annotated[str, typer.Argument(metavar="SOURCE", help=SOURCE_HELP)]
 Rate: TypeAlias = Annotated[float | None, typer.Option(metavar="HZ", help="Results a second. Default 30.")]

@@ -25,7 +25,7 @@ from evlive.drivers.packets import join_events
 from evlive.drivers.simulator import Layer, Pixels, Shake, SimulatedCamera, placement
 from tests.bench.endless import make_endless
 from tests.bench.timing import Row, best_seconds
-from tests.drivers.cameras.rig import Rig
+from tests.drivers.cameras.fake_usb import FakeUsb
 from tests.service.harness import EVLIVE, Daemon, peak_memory_mb, read_results
 
 SETTLE_S = 2.0
@@ -208,8 +208,8 @@ def start_and_memory(clip, seconds):
     with tempfile.TemporaryDirectory() as folder, pytest.MonkeyPatch.context() as variables:
         replay = partial(start, clip(640, 480, 3e6), NUMBA_CACHE_DIR=f"{folder}/replay")
         (first_s, first_mb), *later = (replay() for _ in range(3))
-        Rig(Path(folder), variables).set(serials=["D1"])
-        _, camera_mb = start("davis:D1", NUMBA_CACHE_DIR=f"{folder}/camera")
+        FakeUsb(Path(folder), variables)
+        _, camera_mb = start("davis", NUMBA_CACHE_DIR=f"{folder}/camera")
     later_s, later_mb = zip(*later, strict=True)
     [help_s] = best_seconds(lambda: subprocess.run([*EVLIVE, "--help"], capture_output=True, check=True))
     yield Row("Start to first result, kernels cached", min(later_s), "s", target="under 3")

@@ -4,6 +4,7 @@ from contextlib import closing
 
 import pytest
 
+from tests.drivers.cameras.fake_usb import SERIAL, FakeUsb
 from tests.drivers.cameras.rig import DvServer, free_port, has_ended, needs_dv
 from tests.service.harness import STAND_IN, Daemon, is_state, read_results, read_until, run_evlive
 from tests.waiting import wait_until
@@ -36,17 +37,25 @@ def test_a_dv_server_is_waited_for_lost_and_found_again():
     assert epochs[1] > epochs[0]
 
 
-@pytest.mark.parametrize(("name", "release", "has_imu"), [("davis:D1", 5, True), ("prophesee:P1", 3, False)])
-def test_an_unplugged_camera_comes_back_and_no_other_takes_its_place(rig, name, release, has_imu):
-    if has_imu:
-        needs_dv()
-    serial = name.partition(":")[2]
-    other = serial[0] + "0"
-    rig.set(serials=[serial], release=release)
+def test_an_unplugged_davis_comes_back(tmp_path, monkeypatch):
+    usb = FakeUsb(tmp_path, monkeypatch)
+    with Daemon("--focal-px", 250) as daemon, daemon.stream(max_queue=None) as stream:
+        read_until(stream, has_events)
+        assert daemon.camera()["source"] == f"davis:{SERIAL}"
+        usb.unplug()
+        read_until(stream, lambda message: is_state("lost")(message) and "not connected" in message["error"])
+        usb.plug_in()
+        read_until(stream, is_state("streaming"))
+        read_until(stream, has_events)
+        assert daemon.stop() == 0
+
+
+def test_an_unplugged_camera_comes_back_and_no_other_takes_its_place(rig):
+    serial, other = "P1", "P0"
+    rig.set(serials=[serial], release=3)
     with Daemon("--focal-px", 250, "--set", "lost_after_s=1") as daemon, daemon.stream() as stream:
         read_until(stream, has_events)
-        assert daemon.camera()["source"] == name
-        assert ("no IMU" in str(daemon.camera()["stabilization"]["reason"])) == (not has_imu)
+        assert daemon.camera()["source"] == f"prophesee:{serial}"
 
         rig.set(serials=[other])
         read_until(stream, lambda message: is_state("lost")(message) and "not connected" in message["error"])

@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from tests.drivers.cameras.rig import Rig, needs_dv
+from tests.drivers.cameras.fake_usb import FakeUsb
 from tests.drivers.files.samples import WRITERS, Played, random_events
 
 EVLIVE = [sys.executable, "-m", "evlive.service.cli"]
@@ -63,8 +63,7 @@ def test_record_takes_a_camera_and_its_settings_from_a_file(tmp_path):
 
 @pytest.mark.parametrize("mode", ["moving", "still"])
 def test_a_camera_is_recorded_with_its_imu_for_the_duration(tmp_path, monkeypatch, mode):
-    needs_dv()
-    Rig(tmp_path, monkeypatch).set(serials=["D1"], mode=mode)
+    FakeUsb(tmp_path, monkeypatch, gap_us=100 if mode == "moving" else 0)
     assert evlive("record", "davis", tmp_path / "a.aedat4", "--seconds", 0.3).returncode == 0
     played = Played(tmp_path / "a.aedat4")
     assert (played.error, played.size, played.source.simulated) == (None, (346, 260), False)

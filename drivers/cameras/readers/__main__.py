@@ -35,12 +35,12 @@ def main() -> None:
         sdk = import_module(reader_class.sdk_module)
         pipe.send_message(loaded=True)
         if request["address"] is None:
-            pipe.send_message(addresses=reader_class.discover(sdk))
+            pipe.send_message(names=reader_class.discover(sdk))
         else:
             _serve(reader_class(sdk, request["address"], request["batch_us"]), request, pipe)
     except Exception as error:
         with suppress(BrokenPipeError):
-            pipe.send_message(error=str(error) or repr(error), kind=_kind(error, reader_class.sdk_module))
+            pipe.send_message(error=reader_class.explain(error), kind=_kind(error, reader_class.sdk_module))
 
 
 def _kind(error: Exception, sdk_module: str) -> str:
@@ -63,8 +63,8 @@ def _serve(reader: Reader, request: "dict[str, Any]", pipe: Pipe) -> None:
     unused = _configure(reader, request)
     reader.start()
     try:
-        size = {"width": reader.width, "height": reader.height}
-        pipe.send_message(address=reader.address, has_imu=reader.has_imu, unused=unused, **size)
+        facts = {key: getattr(reader, key) for key in ("name", "width", "height", "has_imu", "imu_delay_us")}
+        pipe.send_message(unused=unused, **facts)
         _stream(reader, pipe, request["batch_us"] / 1e6, request["lost_after_s"])
     finally:
         with suppress(RuntimeError):  # an unplugged camera cannot be stopped

@@ -1,74 +1,52 @@
-"""DAVIS cameras and DV's network streams, through dv-processing 2."""
+"""iniVation's cameras on USB. The models differ in the controls that they have."""
 
-import os
-import socket
-import sys
 from contextlib import suppress
 from datetime import timedelta
 from typing import Any
-from urllib.parse import parse_qsl, urlsplit
 
-import numpy as np
+from .dv import DvReader
+from .reader import NO_CLOCK, NO_PERMISSION, AbsentError, ReaderError, RefusedError
 
-from .reader import IMU_DTYPE, NO_CLOCK, AbsentError, Batch, Reader, ReaderError, RefusedError, convert_events
-
-_MAX_BATCHES_PER_READ = 64
-
-
-class _DvReader(Reader):
-    """Cameras and network streams are read through the same calls."""
-
-    sdk_module = "dv_processing"
-    sdk_advice = "run `pip install 'dv-processing>=2'`"
-
-    def __init__(self, event_input: Any, imu_input: Any) -> None:
-        self._event_input, self._imu_input = event_input, imu_input
-        self.width, self.height = event_input.getEventResolution()
-        # An IMU never rests, whereas a still scene may give no events at all.
-        self.has_imu = self.always_sends = imu_input is not None
-
-    def read(self) -> "Batch | None":
-        # Asked first, so that what arrived before the end is still delivered.
-        running = self._event_input.isRunning() and (not self.has_imu or self._imu_input.isRunning())
-        stores = _drain(self._event_input.getNextEventBatch)
-        imu_batches = _drain(self._imu_input.getNextImuBatch) if self.has_imu else []
-        if not stores and not imu_batches:
-            if not running:
-                raise ReaderError("it was disconnected")
-            return None
-        events = convert_events([store.numpy() for store in stores if len(store)], "timestamp", "polarity")
-        imu = np.array([_imu_row(sample) for batch in imu_batches for sample in batch], IMU_DTYPE)
-        return Batch(events, imu, self._clock_us(imu, caught_up=len(stores) < _MAX_BATCHES_PER_READ))
-
-    def _clock_us(self, imu: Any, caught_up: bool) -> int:
-        return NO_CLOCK
+_DAVIS_IMU_DELAY_US = 2600
+"""Of the low-pass filter that the SDK turns on. Ultimate SLAM's calibrations have 2.4 and 2.8 ms."""
+_MAX_USB_DELAY_US = 1000
+"""The SDK batches again by `batch_us`, so a longer wait in the camera would only add to that."""
 
 
-class Davis(_DvReader):
+class Inivation(DvReader):
     sdk_module = "dv_processing.io.camera"  # which release 1 lacks
     usb_ids = ("152a:84[01]?",)
+    queue_batches = 256
+    only_davis = False
 
     def __init__(self, sdk: Any, address: str, batch_us: int) -> None:
-        self._davis = sdk.DAVIS
-        found = self._davis.findDevices(address)
-        if not found:
-            raise AbsentError("not connected")
-        self._camera = camera = self._open_first_free(found)
-        camera.setFramesRunning(False)
+        found, camera = _open_first_free(sdk, self._candidates(sdk, address))
+        self._camera, self._is_davis, self.name = camera, _is_davis(found), _name(found)
         camera.setTimeInterval(timedelta(microseconds=batch_us))
-        camera.setUSBEarlyPacketDelay(timedelta(microseconds=batch_us))
+        if hasattr(camera, "setFramesRunning"):
+            camera.setFramesRunning(False)
+        # The models with this control are those whose logic merges events and IMU into one USB stream.
+        self._has_one_stream = hasattr(camera, "setUSBEarlyPacketDelay")
+        if self._has_one_stream:
+            camera.setUSBEarlyPacketDelay(timedelta(microseconds=min(batch_us, _MAX_USB_DELAY_US)))
         super().__init__(camera, camera if camera.isImuStreamAvailable() else None)
-        self.address = camera.getSerialNumber()
+        if self.has_imu:  # a flick of the wrist passes the SDK's 500 degrees a second
+            camera.setImuGyroRange(type(camera.getImuGyroRange()).RANGE_2000DPS)
+        self.imu_delay_us = _DAVIS_IMU_DELAY_US if self._is_davis else 0
         self._last_imu_us = NO_CLOCK
 
     @staticmethod
     def discover(sdk: Any) -> "list[str]":
-        return [found.serialNumber for found in sdk.DAVIS.findDevices()]
+        connected = _connected(sdk)
+        names = [_name(found) for found in connected if found.serialNumber]
+        if connected and not names:
+            raise _no_permission(connected[0])
+        return names
 
     def set_biases(self, biases: "dict[str, Any]") -> bool:
-        if self._camera.getSensorModel() != self._davis.SensorModel.DAVIS346:
+        if not (self._is_davis and self._camera.getSensorModel() == self._camera.SensorModel.DAVIS346):
             return False
-        known = self._davis.Davis346BiasCF.__members__
+        known = self._camera.Davis346BiasCF.__members__
         for name, value in biases.items():
             if name not in known:
                 raise RefusedError(f"it has no bias {name!r}, only {', '.join(sorted(known))}")
@@ -78,76 +56,56 @@ class Davis(_DvReader):
         return True
 
     def set_roi(self, left: int, top: int, width: int, height: int) -> None:
-        self._camera.setCropAreaEvents((left, top, width, height))
+        with suppress(RuntimeError):  # its logic has no region filter
+            self._camera.setCropArea((left, top, width, height))
 
-    def _open_first_free(self, found: "list[Any]") -> Any:
-        for descriptor in found[:-1]:
-            with suppress(RuntimeError):  # in use
-                return self._davis(descriptor)
-        return self._davis(found[-1])
+    def _candidates(self, sdk: Any, serial: str) -> "list[Any]":
+        connected = _connected(sdk)
+        suitable = [found for found in connected if _is_davis(found) or not self.only_davis]
+        matches = [found for found in suitable if found.serialNumber and serial in ("", found.serialNumber)]
+        if matches:
+            return matches
+        for found in suitable:
+            if not found.serialNumber:  # reading it takes permission
+                raise _no_permission(found)
+        if connected:
+            raise ReaderError(f"not connected; found {', '.join(map(_name, connected))}")
+        raise AbsentError("not connected")
 
     def _clock_us(self, imu: Any, caught_up: bool) -> int:
-        """Events and IMU share one USB stream, so all the events before the previous read's IMU are here."""
-        clock_us = self._last_imu_us if caught_up else NO_CLOCK
+        """In one USB stream, all the events before the previous read's IMU are here."""
+        clock_us = self._last_imu_us if caught_up and self._has_one_stream else NO_CLOCK
         if len(imu):
             self._last_imu_us = int(imu["t"][-1])
         return clock_us
 
 
-class DvStream(_DvReader):
-    """A DV server gives each stream a port of its own: `//HOST:PORT?imu=PORT`."""
-
-    def __init__(self, sdk: Any, address: str, batch_us: int) -> None:
-        self.address = address
-        host, port, imu_port = _parse_address(address)
-        event_input = _connect(sdk, host, port)
-        if not event_input.isEventStreamAvailable():
-            raise RefusedError(f"port {port} sends no events; give the port of DV's event output")
-        imu_input = _connect(sdk, host, imu_port) if imu_port else None
-        if imu_input is not None and not imu_input.isImuStreamAvailable():
-            raise RefusedError(f"port {imu_port} sends no IMU samples; give the port of DV's IMU output")
-        super().__init__(event_input, imu_input)
-        _keep_sockets_alive()
+class Davis(Inivation):
+    only_davis = True
 
 
-def _drain(next_batch: Any) -> "list[Any]":
-    batches = []
-    for _ in range(_MAX_BATCHES_PER_READ):
-        batch = next_batch()
-        if batch is None:
-            break
-        batches.append(batch)
-    return batches
+def _connected(sdk: Any) -> "list[Any]":
+    return sorted(sdk.discover(), key=lambda found: not _is_davis(found))
 
 
-def _imu_row(sample: Any) -> Any:
-    gyro = sample.gyroscopeX, sample.gyroscopeY, sample.gyroscopeZ
-    return sample.timestamp, gyro, (sample.accelerometerX, sample.accelerometerY, sample.accelerometerZ)
+def _is_davis(found: Any) -> bool:
+    return bool(found.cameraModel.name.startswith("DAVIS"))
 
 
-def _parse_address(address: str) -> "tuple[str, int, int]":
-    with suppress(ValueError):
-        url = urlsplit(address)
-        options = dict(parse_qsl(url.query, keep_blank_values=True))
-        imu_port = int(options.pop("imu", 0))
-        if url.hostname and url.port and 0 <= imu_port < 65536 and not options and url.path in ("", "/"):
-            return url.hostname, url.port, imu_port
-    raise RefusedError("write it as dv://HOST:PORT or dv://HOST:PORT?imu=PORT")
+def _name(found: Any) -> str:
+    return f"{'davis' if _is_davis(found) else 'inivation'}:{found.serialNumber}".rstrip(":")
 
 
-def _connect(sdk: Any, host: str, port: int) -> Any:
-    try:
-        return sdk.io.NetworkReader(host if ":" in host else socket.gethostbyname(host), port)
-    except (RuntimeError, OSError) as error:
-        cause = str(error).partition(" [system:")[0]  # what follows is a place in the SDK's source
-        raise AbsentError(f"no DV server answers on port {port} ({cause})") from error
+def _no_permission(found: Any) -> ReaderError:
+    return ReaderError(NO_PERMISSION.format(node=f"/dev/bus/usb/{found.busNumber:03}/{found.devAddress:03}"))
 
 
-def _keep_sockets_alive() -> None:
-    """Without probes, a server that loses power looks like a still scene for ever. The SDK sends none."""
-    if sys.platform == "linux":
-        for fd in map(int, os.listdir("/proc/self/fd")):  # noqa: PTH208
-            with suppress(OSError), socket.fromfd(fd, socket.AF_INET, socket.SOCK_STREAM) as connection:
-                connection.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
-                for option in (socket.TCP_KEEPIDLE, socket.TCP_KEEPINTVL, socket.TCP_KEEPCNT):
-                    connection.setsockopt(socket.IPPROTO_TCP, option, 2)
+def _open_first_free(sdk: Any, candidates: "list[Any]") -> "tuple[Any, Any]":
+    problems = []
+    for found in candidates:
+        try:
+            return found, sdk.open(found)
+        except RuntimeError as error:
+            is_busy = "LIBUSB_ERROR_BUSY" in str(error)
+            problems.append("it is in use by another program" if is_busy else DvReader.explain(error))
+    raise ReaderError("; ".join(dict.fromkeys(problems)))

@@ -16,7 +16,8 @@ from .reader import NO_CLOCK, Batch
 HEADER = struct.Struct("<QQQQq")
 """Counts of message bytes, events, IMU samples and dropped events, and the clock. The first three follow."""
 
-MAX_BACKLOG_S = 1.0
+MAX_BACKLOG_S = 10.0
+"""Long, so that a pause costs a recording nothing. It is for the reader to skip ahead to the present."""
 MAX_BACKLOG_BYTES = 64 << 20
 _PIPE_BYTES = 1 << 20
 _F_SETPIPE_SZ = 1031  # named in fcntl only from Python 3.10
@@ -52,7 +53,8 @@ class Pipe:
         while self._backlog and (
             self._backlog_bytes > MAX_BACKLOG_BYTES or now_s - self._backlog[0].time_s > MAX_BACKLOG_S
         ):
-            self._events_dropped += len(self._pop().events)
+            oldest = self._pop()
+            self._events_dropped += len(oldest.events) + oldest.events_dropped
         self._backlog.append(_Queued(now_s, batch, batch.events.nbytes + batch.imu.nbytes))
         self._backlog_bytes += self._backlog[-1].size_bytes
 
@@ -79,8 +81,8 @@ class Pipe:
         """Write as much as fits. True if that was everything."""
         while self._unsent or self._backlog:
             if not self._unsent:
-                events, imu, clock_us = self._pop()
-                header = HEADER.pack(0, len(events), len(imu), self._events_dropped, clock_us)
+                events, imu, clock_us, dropped = self._pop()
+                header = HEADER.pack(0, len(events), len(imu), self._events_dropped + dropped, clock_us)
                 self._unsent, self._events_dropped = memoryview(b"".join([header, events, imu])), 0
             try:
                 self._unsent = self._unsent[os.write(self._fd, self._unsent) :]

@@ -4,7 +4,7 @@ from typing import Any
 
 from .reader import NO_CLOCK, AbsentError, Batch, Reader, ReaderError, RefusedError, convert_events
 
-_MAX_BUFFERS_PER_READ = 64
+_MAX_BUFFERS_PER_READ = 8
 
 
 class Prophesee(Reader):
@@ -12,21 +12,16 @@ class Prophesee(Reader):
 
     sdk_module = "metavision_hal"
     sdk_advice = "install OpenEB and NumPy, or set openeb_python to the Python that has them"
-    usb_ids = ("04b4:00f[145]", "04b4:00bc", "03fd:5832", "1fc9:5838")
+    usb_ids = ("04b4:00f[145]", "04b4:00bc", "03fd:5832", "1fc9:5838", "31f7:000[234]", "1409:8e00")
     usb_advice = "check the cable, the udev rules and MV_HAL_PLUGIN_PATH; an EVK1 needs OpenEB 3"
-    sdk_environment = (
-        # By default a quiet scene's events wait up to 100 ms for a 128 KiB USB transfer to fill.
-        ("MV_PSEE_DEBUG_PLUGIN_USB_PACKET_SIZE", "4096"),
-        ("MV_PSEE_DEBUG_PLUGIN_USB_ASYNC_TRANSFER", "128"),
-        ("MV_PSEE_DEBUG_PLUGIN_USB_TIME_OUT", "40"),
-        # And the pool of filled buffers has no bound.
-        ("MV_PSEE_PLUGIN_DATA_TRANSFER_BUFFER_POOL_BYTE_SIZE", str(16 << 20)),
-    )
+    # The pool of filled USB buffers has no bound of its own. This is two seconds of buffers, at one in 4 ms.
+    sdk_environment = (("MV_PSEE_PLUGIN_DATA_TRANSFER_BUFFER_POOL_BYTE_SIZE", str(64 << 20)),)
 
     def __init__(self, sdk: Any, address: str, batch_us: int) -> None:
         self._sdk = sdk
-        self.address = address or next(iter(self.discover(sdk)), "")
-        self._device: Any = sdk.DeviceDiscovery.open(self.address) if self.address else None
+        serial = address or next(iter(_serials(sdk)), "")
+        self.name = f"prophesee:{serial}"
+        self._device: Any = sdk.DeviceDiscovery.open(serial) if serial else None
         if self._device is None:
             raise AbsentError("not connected, or in use")
         geometry = self._device.get_i_geometry()
@@ -43,7 +38,7 @@ class Prophesee(Reader):
 
     @staticmethod
     def discover(sdk: Any) -> "list[str]":
-        return [entry.split(":")[-1] for entry in sdk.DeviceDiscovery.list()]  # integrator:plugin:serial
+        return [f"prophesee:{serial}" for serial in _serials(sdk)]
 
     def set_biases(self, biases: "dict[str, Any]") -> bool:
         facility = self._device.get_i_ll_biases()
@@ -114,6 +109,10 @@ class Prophesee(Reader):
 
     def _facility(self, name: str, in_release_3: str) -> Any:
         return getattr(self._device, "get_i_" + (in_release_3 if self._is_release_3 else name))()
+
+
+def _serials(sdk: Any) -> "list[str]":
+    return [entry.split(":")[-1] for entry in sdk.DeviceDiscovery.list()]  # integrator:plugin:serial
 
 
 def _set_bias(facility: Any, name: str, value: int) -> bool:

@@ -10,6 +10,10 @@ IMU_DTYPE = np.dtype([("t", "<i8"), ("gyro", "<f4", 3), ("accel", "<f4", 3)])
 NO_EVENTS = np.zeros(0, EVENT_DTYPE)
 NO_IMU = np.zeros(0, IMU_DTYPE)
 NO_CLOCK = -1
+NO_PERMISSION = (
+    "a camera is plugged in, but there is no permission to open {node}; "
+    "install evlive's udev rules and join the plugdev group, or pass USB through to the container"
+)
 
 
 class ReaderError(Exception):
@@ -35,6 +39,8 @@ class Batch(NamedTuple):
     imu: Any = NO_IMU
     """On the device's own axes and in its own units."""
     clock_us: int = NO_CLOCK
+    events_dropped: int = 0
+    """Events that the SDK lost before or among these."""
 
 
 class Reader(ABC):
@@ -44,17 +50,19 @@ class Reader(ABC):
     sdk_advice: str
     """What to do when the SDK does not load."""
     usb_ids: "tuple[str, ...]" = ()
-    """Patterns for `vendor:product`. A reader with none cannot discover its cameras."""
+    """Patterns for `vendor:product`."""
     usb_advice = "check the cable and the udev rules"
     """What to do when no camera is found."""
     sdk_environment: "tuple[tuple[str, str], ...]" = ()
     """Defaults for the environment variables that the SDK reads as it loads."""
 
-    address: str
-    """What opens this very camera again."""
+    name: str
+    """The source's name, `scheme:address`, that opens this very camera again."""
     width: int
     height: int
     has_imu = False
+    imu_delay_us = 0
+    """By how much the IMU's readings lag behind their times."""
     always_sends = True
     """The camera sends something even in a still scene, so silence means that it is lost."""
 
@@ -64,8 +72,13 @@ class Reader(ABC):
 
     @staticmethod
     def discover(sdk: Any) -> "list[str]":
-        """The addresses of the connected cameras."""
+        """The source names of the connected cameras."""
         return []
+
+    @staticmethod
+    def explain(error: Exception) -> str:
+        """One line for the user about an exception, the SDK's own included."""
+        return str(error) or repr(error)
 
     def set_biases(self, biases: "dict[str, Any]") -> bool:
         return False

@@ -1,7 +1,9 @@
 """A DAVIS for the camera's child process. Its serial number is an endless clip, and its clock the host's."""
 
+import json
 import sys
 import time
+from enum import Enum
 from types import SimpleNamespace
 
 import numpy as np
@@ -13,6 +15,7 @@ from tests.bench.endless import packets_of, size_of
 _DV_EVENT = np.dtype([("timestamp", "<i8"), ("x", "<u2"), ("y", "<u2"), ("polarity", "i1")], align=True)
 _DV_IMU = [f"{kind}{axis}" for kind in ("gyroscope", "accelerometer") for axis in "XYZ"]
 assert _DV_EVENT.itemsize == EVENT_DTYPE.itemsize
+_GyroRange = Enum("_GyroRange", "RANGE_2000DPS")
 
 
 class _Store(np.ndarray):
@@ -34,9 +37,8 @@ class Davis:
         setattr(self, name, lambda *_: answers.get(name, True))
         return getattr(self, name)
 
-    @staticmethod
-    def findDevices(serial):  # noqa: N802
-        return [SimpleNamespace(serialNumber=serial)]
+    def getImuGyroRange(self):  # noqa: N802
+        return _GyroRange.RANGE_2000DPS
 
     def getNextEventBatch(self):  # noqa: N802
         if time.monotonic() * 1e6 < self._due_us:
@@ -58,6 +60,12 @@ class Davis:
         return packet.events.view(_DV_EVENT, _Store), [sample]
 
 
+def discover():
+    """Whichever clip the child was asked for is connected."""
+    clip = json.loads(sys.argv[3])["address"]
+    return [SimpleNamespace(serialNumber=clip, cameraModel=SimpleNamespace(name="DAVIS"))]
+
+
 sys.modules["dv_processing.io"] = sys.modules["dv_processing.io.camera"] = SimpleNamespace(
-    DAVIS=Davis, __spec__=None
+    discover=discover, open=Davis, __spec__=None
 )

@@ -1,4 +1,4 @@
-"""Cameras to test with: stand-in SDKs that a test can unplug or break, and a real DV network server."""
+"""Cameras to test with: a stand-in OpenEB that a test can unplug or break, and a real DV network server."""
 
 import json
 import os
@@ -19,14 +19,14 @@ def put_first_on_python_path(monkeypatch, folder):
 
 
 class Rig:
-    """Serials that start with P are Prophesee cameras, and those that start with D are DAVIS cameras.
+    """Prophesee cameras, one for each of `serials`. `complaint` is logged by the SDK as it looks for them.
 
     The mode is `moving`, `still`, `stray` (events off the sensor), `silent`, `hang` or `crash`.
     """
 
     def __init__(self, folder, monkeypatch):
         self._folder = folder
-        self._state = {"release": 5, "serials": ["P1"], "busy": [], "mode": "moving", "clock_starts": 0}
+        self._state = {"release": 5, "serials": ["P1"], "complaint": "", "mode": "moving", "clock_starts": 0}
         self.set(has_rate_controller=False, events_per_tick=1)
         monkeypatch.setenv("STAND_IN_FOLDER", str(folder))
         put_first_on_python_path(monkeypatch, "stand_ins")

@@ -84,18 +84,18 @@ def test_events_off_the_sensor_are_dropped_and_counted(rig):
 
 
 def test_a_reader_that_stalls_skips_ahead_and_every_event_is_accounted_for(rig):
-    rig.set(events_per_tick=100)
+    rig.set(events_per_tick=400)
 
     def stalling(packets):
         for index, packet in enumerate(packets):
             if index % 1000 == 0:
-                time.sleep(pipe.MAX_BACKLOG_S + 0.5)
+                time.sleep(pipe.MAX_BACKLOG_BYTES / EVENT_DTYPE.itemsize / 4e6 + 0.5)
             yield packet
 
     with open_camera() as source:
         packets = read_until(stalling(source), lambda seen: seen[-1].events_dropped) + read_events(source, 1)
     dropped = sum(packet.events_dropped for packet in packets)
-    assert event_count(packets) + dropped == packets[-1].clock_us  # one event a microsecond
+    assert event_count(packets) + dropped == 4 * packets[-1].clock_us  # four events a microsecond
 
 
 def test_the_readers_send_evlives_own_types():

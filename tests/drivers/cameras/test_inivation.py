@@ -1,125 +1,145 @@
+"""The real dv-processing SDK, on a simulated USB bus."""
+
+import time
+
 import numpy as np
+import psutil
 import pytest
 
-from evlive.drivers import Sensor, SourceLostError, SourceSettings, make_events, open_source
+from evlive.drivers import Sensor, SourceLostError, SourceSettings, open_source
 from evlive.drivers.errors import SettingsError
-from tests.drivers.cameras.rig import free_port, needs_dv, read_events, read_to_the_end, read_until
+from tests.drivers.cameras.fake_usb import DVXPLORER, EVENT_PERIOD_US, SERIAL
+from tests.drivers.cameras.rig import event_count, read_events, read_to_the_end, read_until
 
-PATIENT = SourceSettings(lost_after_s=20)
-
-
-@pytest.fixture
-def davis(rig):
-    needs_dv()
-    rig.set(serials=["D1"])
-    return rig
+# Modules and registers, as in libcaer's davis.h.
+FRAMES_RUN, USB_EARLY_PACKET_DELAY, REGION_LEFT, ON_BIAS = (2, 4), (9, 1), (1, 41), (5, 11)
+USB_CYCLES_PER_US = 80.64
 
 
-def test_a_davis_gives_events_and_an_imu_in_si_units_and_the_camera_frame(davis):
-    with open_source("davis", PATIENT) as source:
-        packets = read_events(source, 1000)
-    assert (source.name, source.sensor) == ("davis:D1", Sensor(346, 260, has_imu=True))
-    events = np.concatenate([packet.events for packet in packets])
-    k = (events["t"] - 1_700_000_000_000_000) // 100
-    np.testing.assert_array_equal([events["x"], events["y"], events["p"]], [k % 346, k % 260, k % 2])
-    sample = np.concatenate([packet.imu for packet in packets])[-1]
-    np.testing.assert_allclose(sample["gyro"], np.radians([-10, 20, -30]), rtol=1e-6)
-    np.testing.assert_allclose(sample["accel"], [0, -9.81, 0], atol=0.01)
+def open_camera(name="davis", **settings):
+    return open_source(name, SourceSettings(**{"lost_after_s": 20} | settings))
 
 
-def test_no_event_comes_before_a_time_that_the_clock_has_passed(davis):
-    with open_source("davis", PATIENT) as source:
-        packets = read_until(source, lambda seen: sum(bool(each.clock_us) for each in seen) > 100)
+def events_sent(packets):
+    times_us = np.concatenate([packet.events["t"] for packet in packets])
+    return (times_us[-1] - times_us[0]) // EVENT_PERIOD_US + 1
+
+
+def events_dropped(packets):
+    return sum(packet.events_dropped for packet in packets)
+
+
+@pytest.mark.parametrize("name", [None, "davis", "inivation", f"davis:{SERIAL}"])
+def test_a_davis_gives_every_event_and_none_behind_its_clock(usb, name):
+    with open_camera(name) as source:
+        packets = read_events(source, 5000)
+    assert (source.name, source.format) == (f"davis:{SERIAL}", "davis")
+    assert source.sensor == Sensor(346, 260, has_imu=True)
+    assert event_count(packets) == events_sent(packets)
     clock_us = 0
     for packet in packets:
         assert (packet.events["t"] >= clock_us).all()
         clock_us = packet.clock_us or clock_us
+    assert clock_us
 
 
-def test_frames_are_off_and_the_settings_reach_the_camera(davis):
-    open_source("davis", SourceSettings(roi=(1, 2, 30, 40), biases={"On": (5, 255)})).close()
-    assert davis.calls("set") == [
-        ["setFramesRunning", "False"],
-        ["setTimeInterval", "0:00:00.001000"],
-        ["setUSBEarlyPacketDelay", "0:00:00.001000"],
-        ["setCropAreaEvents", "(1, 2, 30, 40)"],
-        ["setDavis346BiasCoarseFine", "Davis346BiasCF.On", "5", "255"],
-    ]
+def test_the_imu_is_in_si_units_and_the_camera_frame_at_its_widest_range(usb):
+    with open_camera() as source:
+        sample = np.concatenate([packet.imu for packet in read_events(source, 5000)])[-1]
+    # The bus sends 655, 1310 and 1965 steps, of which 32,768 are the range of 2,000 degrees a second.
+    np.testing.assert_allclose(sample["gyro"], np.radians([-40, 80, -120]), rtol=0.01)
+    np.testing.assert_allclose(sample["accel"], [0, -9.81, 0], atol=0.01)
+
+
+@pytest.mark.parametrize(("offset_us", "shift_us"), [(None, -2600), (0, 0), (-2300, -2300)])
+def test_the_gyros_delay_is_taken_out_unless_an_offset_is_given(usb, offset_us, shift_us):
+    with open_camera(imu_offset_us=offset_us) as source:
+        packets = read_events(source, 5000)
+    # The clock is the device's own time of the latest sample before.
+    latest_us, shifts_us = None, set()
+    for packet in packets:
+        shifts_us |= {latest_us - packet.clock_us} if packet.clock_us else set()
+        latest_us = packet.imu["t"][-1] if len(packet.imu) else latest_us
+    assert shifts_us == {shift_us}
+
+
+def test_frames_are_off_and_the_settings_reach_the_camera(usb):
+    with open_camera(roi=(7, 2, 30, 40), biases={"On": (5, 201)}, batch_us=4000):
+        assert (usb.register(*FRAMES_RUN), usb.register(*REGION_LEFT)) == (0, 7)
+        assert usb.register(*ON_BIAS) >> 4 & 255 == 201
+        assert usb.register(*USB_EARLY_PACKET_DELAY) / USB_CYCLES_PER_US == pytest.approx(1000, rel=0.01)
+
+
+def test_logic_without_a_region_filter_is_cropped_on_the_host(usb):
+    usb.set(roi=0)
+    with open_camera(roi=(100, 0, 100, 260)) as source:
+        x = np.concatenate([packet.events["x"] for packet in read_events(source, 3000)])
+    assert (x.min(), x.max()) == (100, 199)
 
 
 @pytest.mark.parametrize(
     ("biases", "message"), [({"Onn": (1, 1)}, "no bias 'Onn'"), ({"On": (8, 0)}, "coarse")]
 )
-def test_a_wrong_bias_is_named(davis, biases, message):
+def test_a_wrong_bias_is_named(usb, biases, message):
     with pytest.raises(SettingsError, match=message):
-        open_source("davis", SourceSettings(biases=biases))
+        open_camera(biases=biases)
 
 
-def test_a_camera_in_use_is_passed_over(davis):
-    davis.set(serials=["D1", "D2"], busy=["D1"])
-    with open_source("davis") as source:
-        assert source.name == "davis:D2"
-
-
-@pytest.mark.parametrize("fault", [{"serials": []}, {"mode": "silent"}])
-def test_a_davis_that_is_unplugged_or_falls_silent_is_lost(davis, fault):
-    with open_source("davis", SourceSettings(lost_after_s=1)) as source:
-        read_events(source, 1)
-        davis.set(**fault)
-        with pytest.raises(SourceLostError, match="davis:D1 was lost"):
+def test_a_still_scene_is_no_loss_and_unplugging_is(usb):
+    usb.set(gap_us=0)
+    with open_camera(lost_after_s=1) as source:
+        read_until(source, lambda seen: sum(len(packet.imu) for packet in seen) > 1500)
+        usb.unplug()
+        with pytest.raises(SourceLostError, match=f"davis:{SERIAL} was lost: it was disconnected$"):
             read_to_the_end(source)
+    with pytest.raises(SourceLostError, match=r"not connected; check the cable"):
+        open_camera(source.name)
 
 
-def test_the_real_sdk_reports_an_absent_camera():
-    needs_dv()
-    with pytest.raises(SourceLostError, match=r"davis:no-such-serial: not connected.*udev"):
-        open_source("davis:no-such-serial")
+@pytest.mark.parametrize("name", [None, f"davis:{SERIAL}"])
+@pytest.mark.parametrize(
+    ("fault", "cause"),
+    [
+        ({"noperm": 1}, "no permission to open /dev/bus/usb/002/007; install evlive's udev rules"),
+        ({"busy": 1}, "in use by another program"),
+        ({"bcd": 0x0201}, "firmware version incorrect. You have version 1"),
+        ({"logic": 10}, "logic version incorrect. You have version 10"),
+    ],
+)
+def test_a_failure_to_open_is_a_line_or_two_with_the_true_cause(usb, name, fault, cause):
+    usb.set(**fault)
+    with pytest.raises(SourceLostError, match=cause) as caught:
+        open_camera(name)
+    message = str(caught.value)
+    assert len(message.splitlines()) <= 2
+    assert len(message) < 450
+    assert not any(word in message for word in ("cable", "not connected", ".hpp"))
 
 
-def test_a_network_stream_gives_events_and_imu_from_two_ports(start_dv_server):
-    events_server, imu_server = start_dv_server(), start_dv_server("imu")
-    rng = np.random.default_rng(0)
-    sent = make_events(10**15 + np.arange(3000), *(rng.integers(0, limit, 3000) for limit in (346, 260, 2)))
-    name = f"dv://localhost:{events_server.port}?imu={imu_server.port}"
-    with open_source(name, PATIENT) as source:
-        assert (source.name, source.sensor) == (name, Sensor(346, 260, has_imu=True))
-        for part in np.split(sent, 10):
-            events_server.send(part.tolist())
-        received = read_events(source, len(sent))
-        imu_server.send([(10**15, (90, 0, 0), (0, 0, 1))])
-        (sample,) = read_until(source, lambda seen: len(seen[-1].imu))[-1].imu
-    np.testing.assert_array_equal(np.concatenate([packet.events for packet in received]), sent)
-    assert sample["t"] == 10**15
-    np.testing.assert_allclose(
-        [*sample["gyro"], *sample["accel"]], [-np.pi / 2, 0, 0, 0, 0, -9.81], atol=0.01
-    )
+def test_a_dvxplorer_is_opened_but_is_no_davis(usb, caplog):
+    usb.set(**DVXPLORER)
+    with open_camera(None, roi=(8, 8, 64, 64), biases={"On": (5, 255)}) as source:
+        assert (source.name, source.sensor.has_imu) == (f"inivation:{SERIAL}", True)
+    assert "no control for biases" in caplog.text
+    with pytest.raises(SourceLostError, match=f"davis: not connected; found inivation:{SERIAL}$"):
+        open_camera("davis")
 
 
-def test_a_quiet_server_is_a_still_scene_and_one_that_stops_is_a_loss(start_dv_server):
-    server = start_dv_server()
-    with open_source(f"dv://127.0.0.1:{server.port}", SourceSettings(lost_after_s=1)) as source:
-        server.send([(5, 1, 1, 1)])
-        read_events(source, 1)
-        read_until(source, lambda seen: len(seen) > 250)  # over a second of heartbeats
-        server.close()
-        with pytest.raises(SourceLostError, match="disconnected"):
-            read_to_the_end(source)
+def test_a_reader_that_pauses_for_seconds_loses_nothing(usb):
+    with open_camera() as source:
+        packets = read_events(source, 1)
+        time.sleep(3)  # the pipe holds a second of it
+        packets += read_events(source, 3.2e6 / EVENT_PERIOD_US)
+    assert (event_count(packets), events_dropped(packets)) == (events_sent(packets), 0)
 
 
-def test_a_closed_port_is_waited_for():
-    needs_dv()
-    with pytest.raises(SourceLostError, match="no DV server answers"):
-        open_source(f"dv://127.0.0.1:{free_port()}")
-
-
-def test_swapped_ports_are_refused(start_dv_server):
-    server = start_dv_server("imu")
-    with pytest.raises(SettingsError, match="sends no events"):
-        open_source(f"dv://127.0.0.1:{server.port}")
-
-
-@pytest.mark.parametrize("name", ["dv://127.0.0.1", "dv://127.0.0.1:1?gyro=2"])
-def test_a_malformed_address_shows_the_form(name):
-    needs_dv()
-    with pytest.raises(SettingsError, match="dv://HOST:PORT"):
-        open_source(name)
+def test_what_overflows_the_sdks_queue_is_counted(usb):
+    others = set(psutil.Process().children())
+    with open_camera(batch_us=200) as source:
+        packets = read_events(source, 5000)
+        [child] = set(psutil.Process().children()) - others
+        child.suspend()
+        time.sleep(1)
+        child.resume()
+        packets += read_events(source, 1.1e6 / EVENT_PERIOD_US)
+    assert events_dropped(packets) == pytest.approx(events_sent(packets) - event_count(packets), rel=0.02)

@@ -1,4 +1,5 @@
 import sys
+import venv
 from pathlib import Path
 
 import numpy as np
@@ -112,6 +113,7 @@ def test_biases_that_limit_each_other_may_come_in_any_order(rig):
         (5, {"bias_fo": (1, 2)}, "takes one number"),
         (5, {"bias_fo": 5000}, "refuses bias_fo = 5000"),
         (3, {"bias_fo": 5000}, "refuses bias_fo = 5000"),
+        (5, {"bias_diff_on": 330}, "refuses bias_diff_on = 330.*minimal value is 374"),
     ],
 )
 def test_a_wrong_bias_is_named(rig, release, biases, message):
@@ -120,11 +122,35 @@ def test_a_wrong_bias_is_named(rig, release, biases, message):
         open_prophesee(biases=biases)
 
 
-def test_usb_transfers_are_small_unless_the_user_says_otherwise(rig, monkeypatch):
+def test_usb_transfers_are_left_as_the_vendor_sizes_them(rig):
     open_prophesee().close()
-    monkeypatch.setenv("MV_PSEE_DEBUG_PLUGIN_USB_PACKET_SIZE", "65536")
-    open_prophesee().close()
-    assert [call[1] for call in rig.calls("usb_packet_size")] == ["4096", "65536"]
+    assert rig.calls("environment")[0][1] == ["MV_PSEE_PLUGIN_DATA_TRANSFER_BUFFER_POOL_BYTE_SIZE"]
+
+
+@pytest.mark.parametrize("name", [None, "prophesee:P1"])
+def test_old_firmware_is_named_in_the_sdks_words(rig, name):
+    rig.set(
+        serials=[], complaint="[HAL][ERROR] The EVK camera with serial P1 is using an old firmware version."
+    )
+    with pytest.raises(SourceLostError, match="old firmware") as caught:
+        open_prophesee(name)
+    assert "cable" not in str(caught.value)
+
+
+def test_the_sdks_warning_of_a_usb_2_port_is_shown_once(rig, caplog):
+    rig.set(complaint="[HAL][WARNING] Your EVK camera P1 isn't connected in USB3.")
+    with open_prophesee() as source:
+        read_events(source, 1)
+    assert caplog.messages == ["prophesee:P1: Your EVK camera P1 isn't connected in USB3."]
+
+
+def test_a_python_without_numpy_is_blamed_for_it_only_if_it_has_the_sdk(rig, tmp_path, monkeypatch):
+    venv.create(tmp_path / "bare", symlinks=True)
+    with pytest.raises(SourceError, match=r"does not load.*numpy"):
+        open_prophesee(openeb_python=tmp_path / "bare/bin/python")
+    monkeypatch.delenv("PYTHONPATH")
+    with pytest.raises(SourceError, match="metavision_hal is not installed"):
+        open_prophesee(openeb_python=tmp_path / "bare/bin/python")
 
 
 @pytest.mark.parametrize(

@@ -14,8 +14,14 @@ if RELEASE == "broken":
     raise ImportError("libmetavision_hal.so.5: cannot open shared object file")
 
 EVENT_CD = np.dtype([("x", "<u2"), ("y", "<u2"), ("p", "<i2"), ("t", "<i8")], align=True)
-record("usb_packet_size", os.environ.get("MV_PSEE_DEBUG_PLUGIN_USB_PACKET_SIZE"))
+record("environment", [name for name in os.environ if name.startswith("MV_PSEE")])
 os.write(1, b"[HAL][INFO] an SDK may print to standard output\n")
+
+
+def _complain(line):
+    for word in line.split():  # a piece at a time, as C++ streams write
+        os.write(2, word.encode() + b" ")
+    os.write(2, b"\n")
 
 
 def _facility(name, *methods):
@@ -45,6 +51,9 @@ class _Biases:
                 return False
             raise RuntimeError("Invalid value")
         if name == "bias_diff_on" and value < self._values["bias_diff"] + 75:
+            _complain(
+                f"[HAL][WARNING] Current bias_diff_on minimal value is {self._values['bias_diff'] + 75}"
+            )
             return False
         self._values[name] = value
         record("biases.set", name, value)
@@ -125,11 +134,11 @@ def _device(serial):
 class DeviceDiscovery:
     @staticmethod
     def list():
-        return [
-            "Prophesee:hal_plugin_prophesee:" + serial for serial in state()["serials"] if serial[0] == "P"
-        ]
+        _complain(state()["complaint"])
+        return ["Prophesee:hal_plugin_prophesee:" + serial for serial in state()["serials"]]
 
     @staticmethod
     def open(serial):
+        _complain(state()["complaint"])
         serial = serial.split(":")[-1]
         return _device(serial) if serial in state()["serials"] else None

@@ -1,4 +1,4 @@
-"""What the stand-in SDKs share: the state that a test sets, and the log of calls that it reads."""
+"""The stand-in SDK's state, which a test sets, and its log of calls, which the test reads."""
 
 import json
 import os
