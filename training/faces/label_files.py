@@ -1,13 +1,13 @@
 """Reads the face labels of a recording, from evlive's CSV or from FES's NumPy form."""
 
-import csv
-import re
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 from evlive.drivers.errors import ModelError
+
+from ..label_tables import read_columns
 
 ROW_DTYPE = np.dtype([("t_us", "i8"), ("track_id", "i8"), ("box", "f8", 4), ("landmarks", "f8", (5, 2))])
 """A box of NaNs marks a moment with no face; landmarks that were not given are NaN."""
@@ -21,7 +21,7 @@ _KNOWN = ("t_us", "track_id", *_BOX, *_LANDMARKS)
 
 def read_labels(path: Path) -> Rows:
     """The file's rows, in time order."""
-    columns = _fes_columns(path) if path.suffix == ".npy" else _csv_columns(path)
+    columns = _fes_columns(path) if path.suffix == ".npy" else read_columns(path, _KNOWN)
     if missing := [name for name in ("t_us", *_BOX) if name not in columns]:
         raise ModelError(f"{path}: no column {', '.join(missing)}; labels need t_us, x, y, w and h")
     rows = np.zeros(len(columns["t_us"]), ROW_DTYPE)
@@ -40,31 +40,3 @@ def _fes_columns(path: Path) -> dict[str, np.ndarray]:
     except (ValueError, EOFError) as error:
         raise ModelError(f"{path}: not a NumPy table of labels ({error})") from None
     return {"t_us" if name in ("t", "ts") else name: table[name] for name in table.dtype.names or ()}
-
-
-def _csv_columns(path: Path) -> dict[str, np.ndarray]:
-    lines = path.read_text(encoding="utf-8-sig", errors="replace").splitlines()
-    headers = (
-        number for number, line in enumerate(lines) if re.search(r"t_us\W*[,;\t]|[,;\t]\W*t_us", line, re.I)
-    )
-    start = next(headers, None)
-    if start is None:
-        raise ModelError(f"{path}: no header with t_us, x, y, w and h; the file must be UTF-8 text")
-    reader = csv.reader(lines[start:], delimiter=max(",;\t", key=lines[start].count), skipinitialspace=True)
-    names = [name.strip().lower() for name in next(reader)]
-    columns: dict[str, list[float]] = {name: [] for name in names if name in _KNOWN}
-    for cells in reader:
-        if not "".join(cells).strip() or cells[0].startswith("#"):
-            continue
-        place = f"{path}, line {start + reader.line_num}"
-        if "".join(cells[len(names) :]).strip():
-            raise ModelError(f"{place}: more values than the header has names")
-        row = dict(zip(names, cells, strict=False))
-        for name, values in columns.items():
-            text = row.get(name, "").strip()
-            try:
-                # Pixels may have a decimal comma. In a time it could as well mark thousands.
-                values.append(float((text if name == "t_us" else text.replace(",", ".")) or "nan"))
-            except ValueError:
-                raise ModelError(f"{place}: {name} is {text!r}, which is not a plain number") from None
-    return {name: np.array(values) for name, values in columns.items()}

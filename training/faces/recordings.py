@@ -13,13 +13,13 @@ from evlive.drivers import open_source
 from evlive.drivers.errors import ModelError
 from evlive.models.faces.geometry import face_points
 
+from ..label_tables import recording_beside
 from .cleaning import MAX_LABEL_GAP_US, clean
 from .label_files import Rows, read_labels
 from .labels import Clip, Label
 
 logger = logging.getLogger(__name__)
 
-_SIDECARS = ("", ".bias", ".json", ".xml", ".yaml", ".toml", ".md")
 _CSV_SUFFIX, _FES_SUFFIX = ".faces.csv", "_bbox.npy"
 
 
@@ -69,7 +69,8 @@ def find_recordings(folder: Path) -> list[LabelledRecording]:
         removed += cleaned.removed
         repaired += cleaned.boxes_repaired
         if len(cleaned.rows):
-            path = fes_recordings.get(label_path.name) or _recording_beside(label_path)
+            stem = label_path.name.removesuffix(_CSV_SUFFIX).removesuffix(_FES_SUFFIX)
+            path = fes_recordings.get(label_path.name) or recording_beside(label_path, stem)
             recordings.append(LabelledRecording(path, _on_recordings_clock(cleaned.rows, path, label_path)))
         else:
             logger.warning("%s: no label is left after cleaning", label_path)
@@ -88,18 +89,6 @@ def find_recordings(folder: Path) -> list[LabelledRecording]:
             "and several faces at a time need a track_id column"
         )
     return recordings
-
-
-def _recording_beside(label_path: Path) -> Path:
-    stem = label_path.name.removesuffix(_CSV_SUFFIX).removesuffix(_FES_SUFFIX)
-    matches = [
-        path for path in label_path.parent.iterdir() if path.stem == stem and path.suffix not in _SIDECARS
-    ]
-    if len(matches) != 1:
-        raise ModelError(
-            f"{label_path}: expected one recording named {stem}.* beside it, found {len(matches)}"
-        )
-    return matches[0]
 
 
 def _on_recordings_clock(rows: Rows, path: Path, label_path: Path) -> Rows:
