@@ -1,8 +1,9 @@
 """What every camera, recording and simulation looks like from outside."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from types import MappingProxyType
 from typing import TypeVar
 
 from .errors import SourceError
@@ -42,6 +43,8 @@ class Source(ABC):
     live: bool = False
     """A camera. It yields a packet, if need be an empty one, every few milliseconds."""
     simulated: bool = False
+    grounds: Mapping[str, str] = MappingProxyType({})
+    """How a file's size, columns and so on were found out, by topic."""
 
     @abstractmethod
     def __iter__(self) -> Iterator[Packet]:
@@ -68,7 +71,7 @@ class SourceWrapper(Source):
     def __init__(self, source: Source) -> None:
         self._source = source
         self.sensor, self.name, self.format = source.sensor, source.name, source.format
-        self.live, self.simulated = source.live, source.simulated
+        self.live, self.simulated, self.grounds = source.live, source.simulated, source.grounds
 
     @property
     def progress(self) -> float | None:
