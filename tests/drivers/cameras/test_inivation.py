@@ -1,12 +1,15 @@
 """The real dv-processing SDK, on a simulated USB bus."""
 
 import time
+from types import SimpleNamespace
+from unittest.mock import Mock
 
 import numpy as np
 import psutil
 import pytest
 
 from evlive.drivers import Sensor, SourceLostError, SourceSettings, open_source
+from evlive.drivers.cameras.readers.inivation import Inivation
 from evlive.drivers.errors import SettingsError
 from tests.drivers.cameras.fake_usb import DVXPLORER, EVENT_PERIOD_US, SERIAL
 from tests.drivers.cameras.rig import event_count, read_events, read_to_the_end, read_until
@@ -123,6 +126,19 @@ def test_a_dvxplorer_is_opened_but_is_no_davis(usb, caplog):
     assert "no control for biases" in caplog.text
     with pytest.raises(SourceLostError, match=f"davis: not connected; found inivation:{SERIAL}$"):
         open_camera("davis")
+
+
+def test_a_davis_is_preferred_and_one_in_use_is_passed_over():
+    """The bus holds only one camera, so here the SDK is a mock."""
+    models = {"1": "DVXPLORER", "2": "DAVIS", "3": "DAVIS"}
+    sdk = Mock()
+    sdk.discover.return_value = [
+        SimpleNamespace(serialNumber=serial, cameraModel=SimpleNamespace(name=model))
+        for serial, model in models.items()
+    ]
+    camera = Mock(getEventResolution=lambda: (346, 260), isImuStreamAvailable=lambda: False)
+    sdk.open.side_effect = [RuntimeError("Error code: LIBUSB_ERROR_BUSY."), camera]
+    assert Inivation(sdk, "", 1000).name == "davis:3"
 
 
 def test_a_reader_that_pauses_for_seconds_loses_nothing(usb):
