@@ -10,9 +10,9 @@ from evlive.drivers.packets import Image
 
 from ..motion import Remap
 from ..network import CPU_PROVIDER, SHIPPED_WEIGHTS, Network
+from ..tracking.boxes import Box, iou, moved
 from .contracts import DetectorContract
 from .crops import crop_into
-from .geometry import Box, iou
 
 _MIN_SCORE = 0.45
 _MAX_DETECTIONS = 64
@@ -25,9 +25,7 @@ class Detection:
     box: Box
 
     def moved(self, remap: Remap) -> "Detection":
-        left, top, width, height = self.box
-        ((x, y),) = remap.points([(left + width / 2, top + height / 2)]).tolist()
-        return Detection(self.score, (x - width / 2, y - height / 2, width, height))
+        return Detection(self.score, moved(self.box, remap))
 
 
 class Detector:

@@ -8,9 +8,9 @@ import numpy as np
 from evlive.drivers.packets import Floats, Image
 
 from ..network import CPU_PROVIDER, SHIPPED_WEIGHTS, Network
+from ..tracking.boxes import Box
 from .contracts import LandmarkContract
 from .crops import crop_into
-from .geometry import Box
 
 
 class Landmarker:

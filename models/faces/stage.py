@@ -4,19 +4,18 @@ from functools import partial
 
 import numpy as np
 
-from evlive.drivers.packets import make_events
 from evlive.drivers.windows import Window
 
 from ..frontend import Observation
 from ..motion import Remap
 from ..slow_job import SlowJob, Wait
 from ..stage import Context, Stage, Turn
+from ..tracking import Tracker
 from .detector import Detection, Detector
+from .follower import Follower
 from .landmarks import Landmarker
 from .result import Face
 from .settings import FaceSettings
-from .stirring import Stirring
-from .tracker import Tracker
 
 _DETECTOR_PERIOD_S = 0.1
 _DETECTOR_DELAY_S = 0.025
@@ -38,18 +37,16 @@ class FaceStage(Stage[FaceSettings, tuple[Face, ...]]):
         self.reset()
 
     def reset(self) -> None:
-        self._tracker = Tracker(self._landmarker, self.settings, self.context.ids)
+        self._follower = Follower(self._landmarker, self.settings, self.context.ids)
 
     def step(self, seen: Observation, turn: Turn) -> tuple[Face, ...]:
-        window, view, tracker = seen.window, seen.view, self._tracker
-        tracker.settings = self.settings
-        if view.moved:
-            tracker.move(view.moved)
+        self._follower.watch(seen, self.settings)
+        if seen.view.moved:
             # An answer that is later than this is misplaced anyway.
-            self._moves_since_start = [*self._moves_since_start[-31:], view.moved]
-        turn.attempt("detector", self._collect_detections, window, turn.wait)
-        turn.attempt("landmarks", tracker.update, window, view, seen.planes, seen.noise_hz)
-        return tracker.faces(view.to_sensor, window.end_us)
+            self._moves_since_start = [*self._moves_since_start[-31:], seen.view.moved]
+        turn.attempt("detector", self._collect_detections, seen.window, turn.wait)
+        turn.attempt("landmarks", self._follower.measure, seen)
+        return self._follower.faces(seen.view.to_sensor)
 
     def finish(self, seen: Observation, turn: Turn) -> None:
         if "detector" not in turn.shed and self._job.is_due(seen.window):
@@ -57,16 +54,15 @@ class FaceStage(Stage[FaceSettings, tuple[Face, ...]]):
             self._moves_since_start = []
 
     def warm_up(self, seen: Observation, turn: Turn) -> None:
-        box = (0.0, 0.0, 32.0, 32.0)
-        Stirring(seen.planes[1], box).watch(make_events(), box, 1.0, 0.0)
+        Tracker.warm_up()
         turn.attempt("detector", self._detector, seen.planes, self._min_size_px())
-        turn.attempt("landmarks", self._landmarker, seen.planes, [box])
+        turn.attempt("landmarks", self._landmarker, seen.planes, [(0.0, 0.0, 32.0, 32.0)])
 
     def _collect_detections(self, window: Window, wait: Wait) -> None:
         if (detections := self._job.collect(window, wait)) is not None:
             for remap in self._moves_since_start:
                 detections = [detection.moved(remap) for detection in detections]
-            self._tracker.propose(detections)
+            self._follower.propose(detections)
 
     def _min_size_px(self) -> float:
         sensor = self.context.sensor

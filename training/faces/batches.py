@@ -9,7 +9,8 @@ from evlive.drivers.errors import ModelError
 from evlive.drivers.packets import Floats, Image
 from evlive.models.faces.contracts import DetectorContract, LandmarkContract
 from evlive.models.faces.crops import crop_into
-from evlive.models.faces.geometry import MIRRORED_ORDER, Box, box_of, iou
+from evlive.models.faces.geometry import MIRRORED_ORDER, box_of
+from evlive.models.tracking.boxes import Box, iou
 
 from .snapshots import LEVELS_PER_EVENT, Snapshot
 

@@ -17,7 +17,8 @@ from evlive.drivers.simulator import (
 )
 from evlive.drivers.simulator.layers import Scene, project
 from evlive.drivers.simulator.video import FrameScene
-from evlive.models.faces.geometry import box_of, face_points, share_inside
+from evlive.models.faces.geometry import box_of, face_points
+from evlive.models.tracking.boxes import share_inside
 
 from .choreography import Choreography
 from .corpus import Corpus, Photo

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from evlive.models.faces import Face
-from evlive.models.faces.geometry import LANDMARKS, box_of, iou
+from evlive.models.faces.geometry import LANDMARKS, box_of
+from evlive.models.tracking.boxes import iou
 
 from .labels import Label
 

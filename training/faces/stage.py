@@ -7,7 +7,8 @@ import numpy as np
 
 from evlive.drivers.packets import Floats, Image
 from evlive.drivers.simulator.layers import Layer, placement, project
-from evlive.models.faces.geometry import Box, box_of, share_inside
+from evlive.models.faces.geometry import box_of
+from evlive.models.tracking.boxes import Box, share_inside
 
 from .choreography import Choreography, Stance
 from .corpus import Corpus

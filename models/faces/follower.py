@@ -1,0 +1,107 @@
+"""Puts the landmark model to work for the tracker: it looks where faces were, and where new ones may be."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from evlive.drivers.packets import Floats, Image
+
+from ..frontend import Observation
+from ..motion import Remap
+from ..tracking import Sighting, State, Track, Tracker, TrackerParameters
+from .detector import Detection
+from .geometry import LANDMARKS, box_of
+from .landmarks import Landmarker
+from .pose import head_pose
+from .result import Face
+from .settings import FaceSettings
+
+_MIN_SIZE_PX = 12
+_TRIALS_PER_S = 240
+"""How many detections are put to the landmark model, so that a crowd of them does not delay one window."""
+_STILL_CUTOFF_HZ = 1.0
+_CUTOFF_HZ_PER_SQUARED_SHIFT = 4e4  # 4 Hz at a shift of 1% of the face, and 100 Hz at 5%
+
+
+class Follower:
+    """Each track's detail is the face's nine points, on the virtual camera's canvas."""
+
+    def __init__(self, landmarker: Landmarker, settings: FaceSettings, ids: Iterator[int]) -> None:
+        self._landmarker, self._settings = landmarker, settings
+        self._tracker: Tracker[Floats] = Tracker(_parameters(settings), ids)
+        self._untried: list[Detection] = []
+
+    def watch(self, seen: Observation, settings: FaceSettings) -> None:
+        """Take in a window's events. This needs no model, and is never shed."""
+        if settings is not self._settings:
+            self._settings, self._tracker.parameters = settings, _parameters(settings)
+        if remap := seen.view.moved:
+            self._tracker.move(remap, remap.points)
+            self._untried = [detection.moved(remap) for detection in self._untried]
+        _, height, width = seen.planes.shape
+        self._tracker.watch(seen.window, seen.view.events, (width, height), seen.noise_hz)
+
+    def propose(self, detections: list[Detection]) -> None:
+        self._untried = detections[: 2 * self._settings.max_faces]
+
+    def measure(self, seen: Observation) -> None:
+        """Measure the faces that have new events, and try some of the detections."""
+        planes, dt_s = seen.planes, seen.window.duration_s
+        stirred = [track for track in self._tracker.tracks if track.has_new_events]
+        measured = self._landmarker(planes, [track.box for track in stirred])
+        sightings = []
+        for track, (points, score) in zip(stirred, measured, strict=True):
+            if self._settings.smoothing:
+                points = _smoothed(points, track, dt_s)
+            sightings.append(Sighting(box_of(points), score, points))
+        if self._untried:
+            sightings += self._try_detections(planes, dt_s)
+        self._tracker.update(
+            [each for each in sightings if max(each.box[2:]) >= _MIN_SIZE_PX], seen.window.end_us
+        )
+
+    def faces(self, to_sensor: Remap) -> tuple[Face, ...]:
+        return tuple(
+            _as_face(face_id, track, to_sensor) for face_id, track in self._tracker.reported().items()
+        )
+
+    def _try_detections(self, planes: Image, dt_s: float) -> Iterator[Sighting[Floats]]:
+        tracker = self._tracker
+        taken = [track.box for track in tracker.tracks if track.state is not State.MISSED]
+        untried = [
+            each for each in self._untried if not any(tracker.is_duplicate(each.box, box) for box in taken)
+        ]
+        room = self._settings.max_faces - len(taken)
+        count = max(0, min(math.ceil(_TRIALS_PER_S * dt_s - 0.01), room))
+        trials, self._untried = untried[:count], untried[count:]
+        # A second look, from where the first one puts the face, is far more exact.
+        first_look = self._landmarker(planes, [detection.box for detection in trials])
+        boxes = [box_of(points) for points, score in first_look if score >= tracker.parameters.seen_score / 2]
+        for points, score in self._landmarker(planes, boxes):
+            box = box_of(points)
+            if math.isfinite(sum(box)) and not any(tracker.is_duplicate(box, other) for other in taken):
+                left, top, width, height = (max(0, round(value)) for value in box)
+                yield Sighting(
+                    box, score, points, float(planes[1, top : top + height, left : left + width].sum())
+                )
+
+
+def _parameters(settings: FaceSettings) -> TrackerParameters:
+    return TrackerParameters(sure_score=settings.min_score, max_tracks=settings.max_faces)
+
+
+def _smoothed(points: Floats, track: Track[Floats], dt_s: float) -> Floats:
+    """A low-pass filter whose cut-off rises with the shift, so it does not trail."""
+    change = points - track.detail
+    squared_shift = float(np.vdot(change, change)) / (len(change) * max(track.box[2:]) ** 2)
+    cutoff_hz = _STILL_CUTOFF_HZ + _CUTOFF_HZ_PER_SQUARED_SHIFT * squared_shift
+    return points - math.exp(-2 * math.pi * cutoff_hz * dt_s) * change
+
+
+def _as_face(face_id: int, track: Track[Floats], to_sensor: Remap) -> Face:
+    points = to_sensor.points(track.detail)
+    left, top, width, height = (round(value, 2) for value in box_of(points))
+    landmarks = tuple((x, y) for x, y in points[:LANDMARKS].round(2).tolist())
+    pose = head_pose(points[:LANDMARKS])
+    return Face(face_id, round(track.score, 4), track.t_us, (left, top, width, height), landmarks, pose)

@@ -1,0 +1,37 @@
+"""Upright rectangles, in pixels."""
+
+from ..motion import Remap
+
+Box = tuple[float, float, float, float]
+"""Left, top, width, height."""
+
+
+def area(box: Box) -> float:
+    return box[2] * box[3]
+
+
+def center(box: Box) -> tuple[float, float]:
+    return box[0] + box[2] / 2, box[1] + box[3] / 2
+
+
+def intersection(a: Box, b: Box) -> float:
+    """The area that two boxes share."""
+    width = min(a[0] + a[2], b[0] + b[2]) - max(a[0], b[0])
+    height = min(a[1] + a[3], b[1] + b[3]) - max(a[1], b[1])
+    return width * height if width > 0 and height > 0 else 0.0
+
+
+def iou(a: Box, b: Box) -> float:
+    """Intersection over union."""
+    shared = intersection(a, b)
+    return shared / (a[2] * a[3] + b[2] * b[3] - shared) if shared else 0.0
+
+
+def share_inside(box: Box, region: Box) -> float:
+    return intersection(box, region) / max(box[2] * box[3], 1e-9)
+
+
+def moved(box: Box, remap: Remap) -> Box:
+    """The box in another view. It keeps its size."""
+    ((x, y),) = remap.points([center(box)]).tolist()
+    return x - box[2] / 2, y - box[3] / 2, box[2], box[3]

@@ -1,0 +1,193 @@
+"""Decides which things are there, and which is which."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from typing import Generic
+
+from scipy.optimize import linear_sum_assignment
+
+from evlive.drivers.packets import Events, make_events, make_imu
+from evlive.drivers.windows import Window
+
+from ..motion import Remap
+from .background import Background
+from .boxes import Box, area, center, intersection, iou, share_inside
+from .parameters import TrackerParameters
+from .track import Detail, Sighting, State, Track
+
+_LIKE_AREAS = 5
+_WHOLLY_INSIDE = 0.8
+
+
+class Tracker(Generic[Detail]):
+    """Turns a model's sightings into tracks with ids. Only new events confirm a track or renew its time.
+
+    Call `watch` with every window, and `update` whenever the model has looked: in every window, or a few
+    times a second and late. `ids` gives the ids. track.py lists the states and their transitions.
+    """
+
+    def __init__(self, parameters: TrackerParameters, ids: Iterator[int]) -> None:
+        self.parameters = parameters
+        self.tracks: list[Track[Detail]] = []
+        """Candidates and all that are followed, oldest first."""
+        self._lost: list[Track[Detail]] = []
+        self._ids = ids
+        self._background = Background()
+        self._canvas: Box = (0, 0, math.inf, math.inf)
+        self._updated_us: int | None = None
+
+    def watch(self, window: Window, events: Events, size: tuple[int, int], noise_hz: float) -> None:
+        """Take in a window's `events`, which lie on a canvas of `size` (width, height).
+
+        `noise_hz` is the noise that is left in them, per pixel and second.
+        """
+        self._canvas = (0, 0, *size)
+        self._background.watch(events, window.duration_s, *size, noise_hz)
+        for track in self.tracks + self._lost:
+            track.watch(window, events, _clipped(track.box, *size), self._background, self.parameters)
+        self._sort_out(window.end_us)
+
+    def update(self, sightings: Sequence[Sighting[Detail]], t_us: int) -> None:
+        """Take in all that the model found in the picture of `t_us`, the end of a watched window.
+
+        It must have looked at every track that `has_new_events`, and need not look at the others.
+        """
+        parameters = self.parameters
+        period_s = 0.0 if self._updated_us is None else (t_us - self._updated_us) / 1e6
+        self._updated_us = t_us
+        distinct = self._distinct(sightings)
+        matches = self._match(distinct, t_us)
+        for row, track in enumerate(self.tracks):
+            track.look(distinct[matches[row]] if row in matches else None, t_us, period_s, parameters)
+        for column, sighting in enumerate(distinct):
+            if column not in matches.values() and len(self.tracks) < parameters.max_tracks:
+                self.tracks.append(Track(sighting, t_us))
+        for track in self.tracks:
+            if share_inside(track.box, self._canvas) < parameters.share_in_view or self._is_part(track):
+                track.state = State.ENDED
+            elif track.state is State.CANDIDATE:
+                self._examine(track, t_us)
+        self._sort_out(t_us)
+
+    def reported(self) -> dict[int, Track[Detail]]:
+        """The tracks to tell of, by id, oldest first. One that is not proven must show clearly."""
+        return {
+            track.id: track
+            for track in self.tracks
+            if track.id is not None and (track.proven or track.score >= self.parameters.sure_score)
+        }
+
+    def move(self, remap: Remap, move_detail: Callable[[Detail], Detail]) -> None:
+        """Carry every track over to a canvas that has turned."""
+        for track in self.tracks + self._lost:
+            track.move(remap)
+            track.detail = move_detail(track.detail)
+
+    def is_duplicate(self, a: Box, b: Box) -> bool:
+        """Whether two boxes are on one thing."""
+        smaller, larger = sorted((area(a), area(b)))
+        return (
+            larger < _LIKE_AREAS * smaller and intersection(a, b) > self.parameters.duplicate_share * smaller
+        )
+
+    @staticmethod
+    def warm_up() -> None:
+        """Compile the kernels."""
+        tracker: Tracker[None] = Tracker(TrackerParameters(), iter(()))
+        tracker.update([Sighting((0.0, 0.0, 8.0, 8.0), 1.0, None)], 0)
+        tracker.watch(Window(0, 0, 100_000, make_events(), make_imu()), make_events(), (8, 8), 0.0)
+
+    def _distinct(self, sightings: Sequence[Sighting[Detail]]) -> list[Sighting[Detail]]:
+        kept: list[Sighting[Detail]] = []
+        for sighting in sorted(sightings, key=lambda sighting: -sighting.score):
+            is_sound = sighting.score >= self.parameters.seen_score and math.isfinite(sum(sighting.box))
+            if is_sound and not any(self.is_duplicate(sighting.box, better.box) for better in kept):
+                kept.append(sighting)
+        return kept
+
+    def _match(self, sightings: list[Sighting[Detail]], t_us: int) -> dict[int, int]:
+        """From tracks to sightings, by index, so that the overlaps add up to the most."""
+        if not (self.tracks and sightings):
+            return {}
+        gains = []
+        for track in self.tracks:
+            expected = track.expected_box(t_us, self.parameters.doubt_s)
+            # A track with an id goes before a candidate, and a thing may also have stopped short.
+            weight = 0.5 if track.id is None else 1.0
+            gains.append(
+                [
+                    weight * overlap if overlap >= self.parameters.match_iou else 0.0
+                    for overlap in (
+                        max(iou(expected, each.box), iou(track.box, each.box) / 2) for each in sightings
+                    )
+                ]
+            )
+        rows, columns = linear_sum_assignment(gains, maximize=True)
+        return {
+            row: column
+            for row, column in zip(rows.tolist(), columns.tolist(), strict=True)
+            if gains[row][column]
+        }
+
+    def _is_part(self, part: Track[Detail]) -> bool:
+        """A model may take an eye for a face. A thing of its own comes from elsewhere, or goes there."""
+        return any(
+            whole.id is not None
+            and whole.state in (State.SEEN, State.HELD)
+            and max(part.box[2:]) < self.parameters.part_size * max(whole.box[2:])
+            and min(share_inside(part.box, whole.box), share_inside(part.first_box, whole.box))
+            > _WHOLLY_INSIDE
+            for whole in self.tracks
+            if whole is not part
+        )
+
+    def _examine(self, candidate: Track[Detail], t_us: int) -> None:
+        for lost in self._lost:
+            if lost.state is State.LOST and candidate.uncovers(lost, t_us, self.parameters):
+                candidate.succeed(lost)
+                return
+        if candidate.deserves_id(self.parameters):
+            self._identify(candidate)
+
+    def _identify(self, track: Track[Detail]) -> None:
+        """A thing that turns up where one has just gone missing, or was heading, is taken to be that one."""
+
+        def distance(other: Track[Detail]) -> float:
+            size_px = max(track.box[2:])
+            places = other.box, other.expected_box(track.t_us, self.parameters.remember_s)
+            apart = min(math.dist(center(place), center(track.box)) for place in places) / size_px
+            return apart + 2 * abs(math.log(max(other.box[2:]) / size_px))
+
+        missing = self._lost + [
+            other
+            for other in self.tracks
+            if other.state in (State.MISSED, State.SWEPT, State.LOST) and iou(other.box, track.box)
+            if other.t_us < track.born_us
+        ]
+        nearest = min(
+            (other for other in missing if other.state is not State.ENDED), key=distance, default=None
+        )
+        if nearest and distance(nearest) <= self.parameters.return_distance:
+            track.succeed(nearest)
+        else:
+            track.confirm(next(self._ids))
+
+    def _sort_out(self, now_us: int) -> None:
+        if not self._lost and not any(track.state in (State.LOST, State.ENDED) for track in self.tracks):
+            return
+        everyone = sorted(self.tracks + self._lost, key=lambda track: track.born_us)
+        self.tracks = [track for track in everyone if track.state not in (State.LOST, State.ENDED)]
+        # Whoever comes in where another went out may be someone else.
+        self._lost = [
+            track
+            for track in everyone
+            if track.state is State.LOST
+            and now_us - track.present_us < 1e6 * self.parameters.remember_s
+            and share_inside(track.box, self._canvas) > _WHOLLY_INSIDE
+        ]
+
+
+def _clipped(box: Box, width: int, height: int) -> Box:
+    left, top = max(float(box[0]), 0.0), max(float(box[1]), 0.0)
+    right, bottom = min(box[0] + box[2], width), min(box[1] + box[3], height)
+    return left, top, max(right - left, 1.0), max(bottom - top, 1.0)
