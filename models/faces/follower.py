@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -13,11 +14,12 @@ from ..tracking import Sighting, State, Track, Tracker, TrackerParameters
 from .detector import Detection
 from .geometry import LANDMARKS, box_of
 from .landmarks import Landmarker
+from .negative import is_negative
 from .pose import head_pose
 from .result import Face
 from .settings import FaceSettings
 
-_MIN_SIZE_PX = 12
+_MIN_SIZE_PX, _MAX_SIZE_PX = 12, 10_000
 _TRIALS_PER_S = 240
 """How many detections are put to the landmark model, so that a crowd of them does not delay one window."""
 _STILL_CUTOFF_HZ = 1.0
@@ -48,18 +50,16 @@ class Follower:
     def measure(self, seen: Observation) -> None:
         """Measure the faces that have new events, and try some of the detections."""
         planes, dt_s = seen.planes, seen.window.duration_s
-        stirred = [track for track in self._tracker.tracks if track.has_new_events]
-        measured = self._landmarker(planes, [track.box for track in stirred])
-        sightings = []
-        for track, (points, score) in zip(stirred, measured, strict=True):
-            if self._settings.smoothing:
-                points = _smoothed(points, track, dt_s)
-            sightings.append(Sighting(box_of(points), score, points))
+        tracks = [track for track in self._tracker.tracks if track.needs_look]
+        measured = self._landmarker(planes, [track.box for track in tracks])
+        sightings = [
+            _sighting(_smoothed(points, track, dt_s) if self._settings.smoothing else points, score, planes)
+            for track, (points, score) in zip(tracks, measured, strict=True)
+            if _is_sound(points)
+        ]
         if self._untried:
             sightings += self._try_detections(planes, dt_s)
-        self._tracker.update(
-            [each for each in sightings if max(each.box[2:]) >= _MIN_SIZE_PX], seen.window.end_us
-        )
+        self._tracker.update(sightings, seen.window.end_us)
 
     def faces(self, to_sensor: Remap) -> tuple[Face, ...]:
         return tuple(
@@ -77,18 +77,29 @@ class Follower:
         trials, self._untried = untried[:count], untried[count:]
         # A second look, from where the first one puts the face, is far more exact.
         first_look = self._landmarker(planes, [detection.box for detection in trials])
-        boxes = [box_of(points) for points, score in first_look if score >= tracker.parameters.seen_score / 2]
+        least = tracker.parameters.seen_score / 2
+        boxes = [box_of(points) for points, score in first_look if score >= least and _is_sound(points)]
         for points, score in self._landmarker(planes, boxes):
-            box = box_of(points)
-            if math.isfinite(sum(box)) and not any(tracker.is_duplicate(box, other) for other in taken):
-                left, top, width, height = (max(0, round(value)) for value in box)
-                yield Sighting(
-                    box, score, points, float(planes[1, top : top + height, left : left + width].sum())
+            if _is_sound(points) and not any(tracker.is_duplicate(box_of(points), box) for box in taken):
+                sighting = _sighting(points, score, planes)
+                left, top, width, height = (max(0, round(value)) for value in sighting.box)
+                yield replace(
+                    sighting, events=float(planes[1, top : top + height, left : left + width].sum())
                 )
 
 
 def _parameters(settings: FaceSettings) -> TrackerParameters:
     return TrackerParameters(sure_score=settings.min_score, max_tracks=settings.max_faces)
+
+
+def _is_sound(points: Floats) -> bool:
+    """The model may be the user's own."""
+    return math.isfinite(points.sum()) and _MIN_SIZE_PX <= max(box_of(points)[2:]) < _MAX_SIZE_PX
+
+
+def _sighting(points: Floats, score: float, planes: Image) -> Sighting[Floats]:
+    box = box_of(points)
+    return Sighting(box, score, points, negative=is_negative(planes[0], points, max(box[2:])))
 
 
 def _smoothed(points: Floats, track: Track[Floats], dt_s: float) -> Floats:

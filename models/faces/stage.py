@@ -14,6 +14,7 @@ from ..tracking import Tracker
 from .detector import Detection, Detector
 from .follower import Follower
 from .landmarks import Landmarker
+from .negative import is_negative
 from .result import Face
 from .settings import FaceSettings
 
@@ -55,6 +56,7 @@ class FaceStage(Stage[FaceSettings, tuple[Face, ...]]):
 
     def warm_up(self, seen: Observation, turn: Turn) -> None:
         Tracker.warm_up()
+        is_negative(seen.planes[0], np.zeros((9, 2)), 32.0)
         turn.attempt("detector", self._detector, seen.planes, self._min_size_px())
         turn.attempt("landmarks", self._landmarker, seen.planes, [(0.0, 0.0, 32.0, 32.0)])
 

@@ -30,6 +30,8 @@ class Activity:
         """Events per pixel and second in the last step, beyond noise and changes of the light."""
         self.new_events = 0.0
         """All of those so far."""
+        self.movement_hz = 0.0
+        """The rate that every side of the box has kept up of late."""
         self.changed_share = 0.0
         """How much of the box has changed in a way that the thing's own movement does not explain."""
         self.changed_events = 0.0
@@ -37,7 +39,7 @@ class Activity:
         self._surplus = self._summed_s = self._most_changed_events = self._least_change = 0.0
         self._sums = np.zeros((_GRID, _GRID, 2), np.int64)  # OFF and ON events in this step
         self._change = np.zeros((_GRID, _GRID))  # ON less OFF, per pixel
-        self._quietest_side_hz: deque[float] = deque()
+        self._steps: deque[tuple[float, float]] = deque()  # the rates of the box and of its quietest side
 
     def watch(
         self, events: Events, box: Box, dt_s: float, noise_hz: float, parameters: TrackerParameters
@@ -62,10 +64,12 @@ class Activity:
         self.rate_hz = max(0.0, mean - common) / dt_s
         self.new_events += self.rate_hz * dt_s * area(box)
 
-        self._quietest_side_hz.append(max(0.0, quietest_side - common) / dt_s)
-        while (len(self._quietest_side_hz) - 1) * background.step_s >= parameters.lasting_s:
-            self._quietest_side_hz.popleft()
-        explained = parameters.explained_ratio * min(self._quietest_side_hz) * dt_s if seen else 0.0
+        self._steps.append((self.rate_hz, max(0.0, quietest_side - common) / dt_s))
+        while (len(self._steps) - 1) * background.step_s >= parameters.lasting_s:
+            self._steps.popleft()
+        lasting_hz, self.movement_hz = map(min, zip(*self._steps, strict=True))
+        surge = self.rate_hz > parameters.surge_ratio * lasting_hz
+        explained = parameters.explained_ratio * self.movement_hz * dt_s if seen and not surge else 0.0
         kept = 1.0 if lost else math.exp(-dt_s / parameters.change_memory_s)
         _add_change(
             self._change, self._sums, cell_px, background.drift_hz * dt_s, background.light, kept, explained
@@ -85,13 +89,17 @@ class Activity:
         self._change[:] = 0
         self.changed_share = self.changed_events = self._most_changed_events = 0.0
 
+    def is_undone(self, parameters: TrackerParameters) -> bool:
+        """Whether most of the change is gone that the box of a lost track has had."""
+        return self.changed_events < parameters.undone_share * self._most_changed_events
+
     def is_restored(self, parameters: TrackerParameters) -> bool:
         """Whether the box was swept over, and now looks as it did before: the cover has passed on."""
-        if self.changed_events >= parameters.undone_share * self._most_changed_events:
-            return False
         # A cover with a dark edge also undoes most of what its edge did, but leaves the thing's pattern.
         pattern = np.abs(self._change[_INSIDE] - self._change[_INSIDE].mean())
-        return bool(np.mean(pattern > 2 * self._least_change) < parameters.swept_share)
+        return self.is_undone(parameters) and bool(
+            np.mean(pattern > 2 * self._least_change) < parameters.swept_share
+        )
 
 
 @kernel

@@ -1,4 +1,4 @@
-"""What all of the image has in common, and so says nothing of any one box: noise, and changes of the light."""
+"""What the whole image has in common, which says nothing of any one box: noise, and changes of the light."""
 
 import math
 

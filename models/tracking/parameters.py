@@ -61,6 +61,8 @@ class TrackerParameters:
     lasting_s: float = 0.12
     explained_ratio: float = 6.0
     """Movement explains this many times the events that the box's quietest side kept up for `lasting_s`."""
+    surge_ratio: float = 4.0
+    """It explains nothing in a step with this many times the events of one of the steps before."""
     travelled_iou: float = 0.65
     """A thing that is followed until it overlaps its old place less than this explains all change."""
     swept_share: float = 0.3

@@ -58,6 +58,8 @@ class Sighting(Generic[Detail]):
     """Whatever else was measured, such as landmarks."""
     events: float = 0.0
     """How many events, old and new, the picture holds in the box. 0 if its memory is short."""
+    negative: bool = False
+    """The picture looks like the thing's negative. That moves a track, but confirms and explains nothing."""
 
 
 class Track(Generic[Detail]):
@@ -80,13 +82,18 @@ class Track(Generic[Detail]):
         self._explained_box = sighting.box
         self._velocity_px_s = (0.0, 0.0)
         self._looked_us = self._active_us = self._swept_us = t_us
-        self._sighted = True
+        self._sighted, self._negative = True, sighting.negative
         self._proof_s = self._missed_s = self._busy_s = self._unlooked_s = 0.0
 
     @property
     def has_new_events(self) -> bool:
-        """Whether another look could tell anything that the last did not."""
+        """Whether its box has had any since the last look."""
         return self._active_us > self._looked_us
+
+    @property
+    def needs_look(self) -> bool:
+        """Whether a look could tell anything. Without new events it only corrects a new track's score."""
+        return self._active_us > self._looked_us or not self.proven
 
     def expected_box(self, t_us: int, horizon_s: float) -> Box:
         """Where it would be if it kept its speed, for `horizon_s` at most."""
@@ -108,7 +115,9 @@ class Track(Generic[Detail]):
             self._active_us = window.end_us
         if background.step_s:
             lost = self.state is State.LOST
-            activity.settle(box, background, parameters, seen=self._sighted and not lost, lost=lost)
+            activity.settle(
+                box, background, parameters, seen=self._sighted and not (lost or self._negative), lost=lost
+            )
         hold_s = parameters.hold_s if self.proven else max(parameters.unproven_hold_s, 3 * window.duration_s)
         neglected = self._unlooked_s > max(parameters.unwatched_s, 3 * window.duration_s)
         if neglected or window.end_us - self.t_us > 1e6 * hold_s:
@@ -137,6 +146,8 @@ class Track(Generic[Detail]):
                 self._sighted, state = False, State.MISSED
             elif not sighting:
                 self._sighted = False
+        elif not self.proven:
+            self._score(sighting.score if sighting else parameters.seen_score / 2, period_s, parameters)
         if state is State.HELD:
             self._missed_s = max(0.0, self._missed_s - period_s / 4)
             if t_us - self.t_us > 1e6 * parameters.doubt_s:
@@ -155,7 +166,7 @@ class Track(Generic[Detail]):
             and self.score >= parameters.sure_score
             and activity.new_events >= parameters.renewed_share * self._events_found_in
             and activity.new_events > 2 * activity.changed_events
-            and not self._is_swept(parameters)
+            and not (self._negative or self._is_swept(parameters))
         )
 
     def confirm(self, track_id: int) -> None:
@@ -173,9 +184,23 @@ class Track(Generic[Detail]):
         """Whether this candidate is a lost track whose cover has just passed on."""
         return (
             self.score >= parameters.sure_score
+            and not self._negative
             and t_us - min(self.t_us, lost._active_us) < 1e6 * parameters.doubt_s
             and iou(self.box, lost.box) >= parameters.match_iou
             and lost.activity.is_restored(parameters)
+        )
+
+    def is_under_cover_of(self, lost: "Track[Detail]", parameters: TrackerParameters) -> bool:
+        """Whether this candidate may be the imprint of a lost track: in its place, and not plainly moving."""
+        is_moving = (
+            self.t_us - self.born_us >= 1e6 * parameters.lasting_s
+            and self.activity.movement_hz > parameters.busy_hz
+        )
+        return (
+            not is_moving
+            and iou(self.box, lost.box) >= parameters.travelled_iou
+            and lost._is_swept(parameters)
+            and not lost.activity.is_undone(parameters)
         )
 
     def _lose(self) -> None:
@@ -203,6 +228,7 @@ class Track(Generic[Detail]):
                 down + gain * ((y1 - y0) / elapsed_s - down),
             )
         self.box, self.detail, self.t_us, self._sighted = sighting.box, sighting.detail, t_us, True
+        self._negative = sighting.negative
         if 2 * self.activity.changed_share < parameters.swept_share:
             self._explained_box = self.box
         elif iou(self.box, self._explained_box) < parameters.travelled_iou:
@@ -211,8 +237,11 @@ class Track(Generic[Detail]):
         self._missed_s = max(0.0, self._missed_s - dt_s)
         self._weigh(sighting.score, dt_s, parameters)
 
-    def _weigh(self, score: float, dt_s: float, parameters: TrackerParameters) -> None:
+    def _score(self, score: float, dt_s: float, parameters: TrackerParameters) -> None:
         self.score += (score - self.score) * -math.expm1(-dt_s / parameters.score_memory_s)
+
+    def _weigh(self, score: float, dt_s: float, parameters: TrackerParameters) -> None:
+        self._score(score, dt_s, parameters)
         if not self.proven:
             beyond_lookalikes = _log_odds(score) - _log_odds(parameters.sure_score) - _LOOKALIKE_LOG_ODDS
             self._proof_s = max(0.0, self._proof_s + beyond_lookalikes * dt_s)

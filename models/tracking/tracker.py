@@ -50,7 +50,7 @@ class Tracker(Generic[Detail]):
     def update(self, sightings: Sequence[Sighting[Detail]], t_us: int) -> None:
         """Take in all that the model found in the picture of `t_us`, the end of a watched window.
 
-        It must have looked at every track that `has_new_events`, and need not look at the others.
+        It must have looked at every track that `needs_look`, and need not look at the others.
         """
         parameters = self.parameters
         period_s = 0.0 if self._updated_us is None else (t_us - self._updated_us) / 1e6
@@ -146,7 +146,9 @@ class Tracker(Generic[Detail]):
             if lost.state is State.LOST and candidate.uncovers(lost, t_us, self.parameters):
                 candidate.succeed(lost)
                 return
-        if candidate.deserves_id(self.parameters):
+        if candidate.deserves_id(self.parameters) and not any(
+            candidate.is_under_cover_of(lost, self.parameters) for lost in self._lost
+        ):
             self._identify(candidate)
 
     def _identify(self, track: Track[Detail]) -> None:
