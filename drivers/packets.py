@@ -19,9 +19,9 @@ Floats: TypeAlias = NDArray[np.floating[Any]]
 
 
 def make_events(t_us: ArrayLike = (), x: ArrayLike = (), y: ArrayLike = (), p: ArrayLike = ()) -> Events:
-    """Join columns into an event array; with no arguments, an empty one."""
+    """Join columns into an event array; with no arguments, an empty one. A polarity of 0 or -1 is OFF."""
     events = np.zeros(np.size(t_us), EVENT_DTYPE)
-    events["t"], events["x"], events["y"], events["p"] = t_us, x, y, p
+    events["t"], events["x"], events["y"], events["p"] = t_us, x, y, np.greater(p, 0)
     return events
 
 

@@ -7,24 +7,16 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import NamedTuple
 
-from .compiled import kernel
 from .errors import SettingsError, SourceError
 from .imu.sample_queue import ImuQueue
 from .packets import Events, ImuSamples, Packet, join_events, make_events
 from .source import Source
+from .timeline import Stretch, Timeline
 
 logger = logging.getLogger(__name__)
 
-MAX_GAP_US = 10_000_000
-"""A longer silence is jumped instead of being filled with empty windows."""
 MAX_WINDOW_EVENTS = 1 << 26
 
-_LEAP_US = 20_000
-"""An event this far beyond the open window is believed only if the next events agree with it."""
-CLOCK_RESTART_US = 100_000
-"""An event this far behind the latest is more than late: it is wild, or the clock has started over."""
-_WITNESSES_NEEDED = 5
-_MAX_TIME_US = 1 << 62
 _LIVE_IMU_WAIT_US = 5_000
 _FILE_IMU_WAIT_US = 100_000
 _NO_EVENTS = make_events()
@@ -98,22 +90,21 @@ class WindowCutter:
         self.wild_timestamps = 0
         self.run = 0
         """Rises when a gap is jumped or the clock starts over."""
-        self.source_time_us: int | None = None
-        """The latest time that the source has shown and that is believed."""
         self._imu_wait_us = imu_wait_us
-        self._imu = ImuQueue()
-        self._unread: deque[tuple[Events, int | None]] = deque()
+        self._timeline, self._imu = Timeline(), ImuQueue()
         self._closed: deque[_Closed] = deque()
-        self._finished = False
         self._popped_run: int | None = None
 
         self._parts: list[Events] = []
         self._part_events = 0
         self._index = self._origin_index = self._epoch = 0
         self._origin_us = self._start_us = self._end_us = 0
-        self._latest_event_us = self._passed_us = self._believed_leap_us = -_MAX_TIME_US
-        self._latest_clock_us, self._clock_was_behind = -_MAX_TIME_US, False
         self.set_rate(rate_hz)
+
+    @property
+    def source_time_us(self) -> int | None:
+        """The latest time that the source has shown and that is believed."""
+        return self._timeline.now_us
 
     def set_rate(self, rate_hz: float) -> None:
         """Change the rate from the next window on; the open one keeps its end."""
@@ -123,27 +114,25 @@ class WindowCutter:
         self._origin_index, self._origin_us = self._index + 1, self._end_us
 
     def feed(self, packet: Packet) -> None:
-        self._unread.append((packet.events, packet.clock_us))
+        """Take the source's next packet."""
+        self._timeline.feed(packet.events, packet.clock_us)
         self._imu.add(packet.imu)
 
     def advance(self, t_us: int) -> None:
         """Declare that the source's time has reached `t_us`, though no packet has said so."""
         if self.source_time_us is None:
             self._begin_run(t_us)
-            self._latest_event_us = -_MAX_TIME_US
-        self._passed_us = max(self._passed_us, t_us)
+        self._timeline.advance(t_us)
 
     def finish(self) -> None:
         """Declare the end of the stream, which closes the last, partial window."""
-        self._finished = True
+        self._timeline.finished = True
 
     def start_over(self) -> None:
         """Go on with a stream on a new clock, once the last one is finished and popped."""
         self.run += 1
         self._epoch += self.source_time_us is not None
-        self.source_time_us = None
-        self._finished = False
-        self._imu = ImuQueue()
+        self._timeline, self._imu = Timeline(), ImuQueue()
 
     @property
     def awaited_us(self) -> int:
@@ -154,7 +143,7 @@ class WindowCutter:
         """The next window, or None if it needs more input."""
         while not (self._closed and self._has_waited(self._closed[0])):
             if not (self._read() or self._close_if_passed()):
-                if self._finished and self._closed:
+                if self._timeline.finished and self._closed:
                     break
                 return None
         index, start_us, end_us, events, run, epoch = self._closed.popleft()
@@ -164,113 +153,53 @@ class WindowCutter:
         return Window(index, start_us, end_us, events, imu, restarted, epoch)
 
     def _has_waited(self, window: _Closed) -> bool:
-        now_us = max(self._start_us, self._latest_event_us, min(self._passed_us, self._end_us))
+        timeline = self._timeline
+        now_us = max(self._start_us, timeline.latest_record_us, min(timeline.passed_us, self._end_us))
         timed_out = now_us >= window.end_us + self._imu_wait_us
         return timed_out or window.run != self.run or self._imu.reaches(window.end_us)
 
     def _read(self) -> bool:
-        """Take one step through the unread packets. False if they allow none."""
-        if not self._unread:
-            return False
-        events, clock_us = self._unread[0]
-        if not len(events):
-            return self._read_clock(clock_us)
-        if self.source_time_us is None:
-            self._begin_run(max(-_MAX_TIME_US, min(int(events["t"][0]), _MAX_TIME_US)))
-        count, self._latest_event_us = _count_ordinary(events, self._end_us, self._latest_event_us)
-        if not count:
-            return self._read_edge(int(events["t"][0]))
-        self._keep(events[:count])
-        self._saw_time(self._latest_event_us)
-        return True
-
-    def _read_clock(self, clock_us: int | None) -> bool:
-        if clock_us is not None and self.source_time_us is not None and clock_us - self._end_us < MAX_GAP_US:
-            self._saw_time(clock_us)
-            if clock_us >= self._end_us:
-                self._close()
-                return True
-            self._notice_rewind(clock_us)
-        self._unread.popleft()
-        return True
-
-    def _notice_rewind(self, clock_us: int) -> None:
-        """In a still scene, only the clock shows that it has started over. One reading may be wild."""
-        if clock_us >= self._latest_clock_us - CLOCK_RESTART_US:
-            self._latest_clock_us, self._clock_was_behind = clock_us, False
-        elif self._clock_was_behind:
-            self._rewind(clock_us)
-        else:
-            self._clock_was_behind = True
-
-    def _read_edge(self, t_us: int) -> bool:
-        """Deal with an event that does not simply belong to the open window."""
-        if self._end_us <= t_us < max(self._end_us, self._passed_us, self._believed_leap_us) + _LEAP_US:
-            self._saw_time(t_us)
+        """Take one step along the timeline. False if it allows none."""
+        before_us = self.source_time_us
+        if before_us is not None and before_us >= self._end_us:
             self._close()
             return True
-        believed = self._is_believed(t_us)
-        if believed is None:
+        if (stretch := self._timeline.read(self._end_us)) is None:
             return False
-        if not believed:
-            self._mend_wild_event(t_us)
-        elif t_us < self._end_us:
-            self._rewind(t_us)
-        elif (gap_us := t_us - max(self._latest_event_us, self._start_us)) > MAX_GAP_US:
-            logger.warning("jumped a gap of %.1f s with no events, to %d us", gap_us / 1e6, t_us)
-            self._restart(t_us)
-        else:
-            self._believed_leap_us = t_us
+        if stretch.wild:
+            self._keep(self._mended(stretch.records))
+        elif len(stretch.records):
+            self._keep(stretch.records)
+        elif (now_us := self.source_time_us) is not None:
+            if before_us is None:
+                self._begin_run(now_us)
+            elif stretch.restarted:
+                self._restart(stretch, before_us, now_us)
         return True
 
-    def _is_believed(self, t_us: int) -> bool | None:
-        """Whether most of the next events side with this one's leap in time. None until enough have come."""
-        if abs(t_us) >= _MAX_TIME_US:
-            return False
-        witnesses: list[int] = []
-        for events, _ in self._unread:
-            witnesses += events["t"][: 2 * _WITNESSES_NEEDED - len(witnesses)].tolist()
-            if len(witnesses) == 2 * _WITNESSES_NEEDED:
-                break
-        if t_us >= self._end_us:
-            agreeing = sum(witness_us > t_us - _LEAP_US for witness_us in witnesses[1:])
-        else:
-            agreeing = sum(witness_us < self._latest_event_us - _LEAP_US for witness_us in witnesses[1:])
-        disagreeing = len(witnesses) - 1 - agreeing
-        if self._finished or max(agreeing, disagreeing) >= _WITNESSES_NEEDED:
-            return agreeing >= disagreeing
-        return None
-
-    def _mend_wild_event(self, t_us: int) -> None:
+    def _mended(self, wild: Events) -> Events:
         if not self.wild_timestamps:
-            logger.warning("an event's time, %d us, is wild; such events take their neighbour's time", t_us)
+            logger.warning(
+                "an event's time, %d us, is wild; such events take their neighbour's time", wild["t"][0]
+            )
         self.wild_timestamps += 1
-        event = self._unread[0][0][:1].copy()
-        event["t"] = max(self._latest_event_us, self._start_us)
-        self._keep(event)
+        event = wild.copy()
+        event["t"] = max(self._timeline.latest_record_us, self._start_us)
+        return event
 
     def _keep(self, events: Events) -> None:
-        """Put `events` into the open window, in place of as many unread ones."""
-        unread, clock_us = self._unread[0]
-        self._unread[0] = (unread[len(events) :], clock_us)
         self._parts.append(events)
         self._part_events += len(events)
         if self._part_events > MAX_WINDOW_EVENTS:
-            self._parts, self._part_events = [], 0
-            self._unread.clear()
+            self._parts, self._part_events, self._timeline = [], 0, Timeline()
             raise SourceError(
                 f"the window at {self._start_us} us is over the limit of {MAX_WINDOW_EVENTS:,} events; "
                 "check the time unit, or raise --rate"
             )
 
-    def _saw_time(self, t_us: int) -> None:
-        if self.source_time_us is None or t_us > self.source_time_us:
-            self.source_time_us = t_us
-
     def _close_if_passed(self) -> bool:
-        if self.source_time_us is None:
-            return False
-        passed = self._passed_us >= self._end_us or (self._finished and bool(self._parts))
+        timeline = self._timeline
+        passed = timeline.passed_us >= self._end_us or (timeline.finished and bool(self._parts))
         if passed:
             self._close()
         return passed
@@ -287,31 +216,19 @@ class WindowCutter:
         periods = self._index + 1 - self._origin_index
         self._start_us, self._end_us = start_us, self._origin_us - (-periods * numerator // denominator)
 
-    def _rewind(self, t_us: int) -> None:
-        logger.warning("the source's clock started over, from %d to %d us", self.source_time_us, t_us)
-        self._restart(t_us)
-        self._epoch += 1
-
-    def _restart(self, t_us: int) -> None:
+    def _restart(self, stretch: Stretch, before_us: int, now_us: int) -> None:
+        if stretch.rewound:
+            logger.warning("the source's clock started over, from %d to %d us", before_us, now_us)
+        else:
+            logger.warning(
+                "jumped a gap of %.1f s with no events, to %d us", (now_us - before_us) / 1e6, now_us
+            )
         if self._parts:
             self._close()
         self.run += 1
-        self._begin_run(t_us)
+        self._epoch += stretch.rewound
+        self._begin_run(now_us)
 
     def _begin_run(self, t_us: int) -> None:
-        self._origin_index = self._index
-        self.source_time_us = self._origin_us = t_us
-        self._latest_event_us = self._passed_us = self._believed_leap_us = t_us
-        self._latest_clock_us, self._clock_was_behind = -_MAX_TIME_US, False
+        self._origin_index, self._origin_us = self._index, t_us
         self._open_window(t_us)
-
-
-@kernel
-def _count_ordinary(events: Events, end_us: int, latest_us: int) -> tuple[int, int]:
-    """How many leading events are neither past `end_us` nor far behind, and the latest time among them."""
-    for index in range(len(events)):
-        t_us = events[index]["t"]
-        if t_us >= end_us or t_us < latest_us - CLOCK_RESTART_US:
-            return index, latest_us
-        latest_us = max(latest_us, t_us)
-    return len(events), latest_us

@@ -77,7 +77,8 @@ def open_session(path: Path, provider: str, keep_memory: bool = True) -> Any:
     options.enable_cpu_mem_arena = keep_memory
     options.log_severity_level = 4
     try:
-        session = onnxruntime.InferenceSession(path, options, providers=[provider])
+        model = path if str(path).isprintable() else path.read_bytes()  # it takes only UTF-8 names
+        session = onnxruntime.InferenceSession(model, options, providers=[provider])
     except Exception as error:  # onnxruntime's errors share no narrower base
         raise ModelError(f"{path}: not a usable ONNX file ({str(error).splitlines()[0]})") from error
     if provider not in session.get_providers():

@@ -39,15 +39,20 @@ class Turn:
     skipped: set[str] = field(default_factory=set)
     errors: dict[str, str] = field(default_factory=dict)
 
+    def may_run(self, task: str) -> bool:
+        """False if the task is shed, which the result will then say."""
+        if task in self.shed:
+            self.skipped.add(task)
+        return task not in self.shed
+
     def attempt(self, task: str, work: Callable[..., object], *arguments: object) -> bool:
         """Do a task's work unless it is shed, and say whether it was done. An error stops no other task."""
-        if task not in self.shed:
-            try:
+        try:
+            if self.may_run(task):
                 work(*arguments)
                 return True
-            except Exception as error:  # the model may be the user's own
-                self.fail(task, error)
-        self.skipped.add(task)
+        except Exception as error:  # the model may be the user's own
+            self.fail(task, error)
         return False
 
     def fail(self, task: str, error: Exception) -> None:

@@ -14,8 +14,10 @@ from evlive.drivers import EvliveError
 
 from .config import Config
 from .hub import Hub
+from .logs import say_once_for_all_laps
 from .outputs import configured_outputs
 from .settings import ServerSettings
+from .signals import stop_signals
 from .web.app import create_app
 from .web.server import Server, address_of, bind, is_loopback
 from .web.token import find_token
@@ -27,15 +29,20 @@ _SWITCH_INTERVAL_S = 0.0005
 """Python's usual 5 ms would let a busy thread keep a finished result waiting for longer than a window."""
 
 
-def run_daemon(config: Config) -> None:
-    """Serve until SIGINT or SIGTERM. Raises `EvliveError` if no camera can be opened or waited for."""
+def run_daemon(config: Config) -> int:
+    """Serve until a signal says to stop, and return the exit status: 1 if a recording lacks something.
+
+    Raises `EvliveError` if no camera can be opened or waited for.
+    """
+    if any(camera.loop for camera in config.cameras.values()):
+        say_once_for_all_laps()
     sys.setswitchinterval(_SWITCH_INTERVAL_S)
     with bind(config.server) as listener, contextlib.closing(uvloop.new_event_loop()) as loop:
         token = find_token(config.server, needed=not is_loopback(listener))
         hub = Hub(config.cameras, loop)
         app = create_app(hub, config.server, token)
         server = Server(app, config.server, on_ready=lambda: _go_live(hub, config.server, listener))
-        for stop_signal in (signal.SIGINT, signal.SIGTERM):
+        for stop_signal in stop_signals():
             signal.signal(stop_signal, server.handle_exit)
         try:
             loop.run_until_complete(_serve(hub, server, config.server, listener))
@@ -43,8 +50,11 @@ def run_daemon(config: Config) -> None:
             for output in hub.outputs:
                 output.close()
             all_stopped = hub.stop_cameras(_STOP_TIMEOUT_S)
+            exit_status = 0 if hub.finish_recordings() else 1
     if not all_stopped:
-        os._exit(0)  # a thread inside the compiler, a driver or a model could crash or hold up Python's exit
+        # A thread inside the compiler, a driver or a model could crash or hold up Python's exit.
+        os._exit(exit_status)
+    return exit_status
 
 
 async def _serve(hub: Hub, server: Server, settings: ServerSettings, listener: socket.socket) -> None:
@@ -57,7 +67,11 @@ async def _serve(hub: Hub, server: Server, settings: ServerSettings, listener: s
         await asyncio.sleep(0.01)
     if not server.should_exit:
         hub.outputs += configured_outputs(settings, hub.statuses())
-        await server.serve([listener])
+        watching = asyncio.create_task(hub.watch_recordings())
+        try:
+            await server.serve([listener])
+        finally:
+            watching.cancel()
 
 
 def _go_live(hub: Hub, settings: ServerSettings, listener: socket.socket) -> None:

@@ -18,6 +18,7 @@ logger = logging.getLogger(__name__)
 
 _MAX_IN_FLIGHT = 32
 _LATENCY_SPAN_S = 2.0
+_WATCH_RECORDINGS_S = 0.1
 
 
 class Hub:
@@ -36,7 +37,8 @@ class Hub:
         self._loop = loop
         self._room = {name: threading.Semaphore(_MAX_IN_FLIGHT) for name in cameras}
         self._latencies = {name: _Latencies() for name in cameras}
-        self._logged: dict[str, tuple[str, str | None]] | None = None
+        self._logged: dict[str, str] | None = None
+        self._recordings: dict[str, object] = {}
 
     def statuses(self) -> list[CameraStatus]:
         """Every camera's status now."""
@@ -44,9 +46,24 @@ class Hub:
 
     def log_states(self) -> None:
         """Log the cameras' states from now on. Before, a failure is the command's own error message."""
-        self._logged = dict.fromkeys(self.cameras, ("connecting", None))
+        self._logged = {}
         for status in self.statuses():
             self._log(status)
+
+    async def watch_recordings(self) -> None:
+        """Announce each change in a recording's state. A camera may itself be waiting for the disk."""
+        while any(camera.settings.record for camera in self.cameras.values()):
+            for camera in self._report_recordings():
+                self._deliver_status(camera.status())
+            await asyncio.sleep(_WATCH_RECORDINGS_S)
+
+    def finish_recordings(self) -> bool:
+        """Call once the cameras have stopped. False if a recording lacks something."""
+        for camera in self.cameras.values():
+            camera.recording.wait()
+        self._report_recordings(with_losses=True)
+        recordings = [camera.recording.status() for camera in self.cameras.values()]
+        return not any(recording and recording.error for recording in recordings)
 
     def stop_cameras(self, timeout_s: float) -> bool:
         """Call when the loop has stopped. False if a thread is still busy after the timeout."""
@@ -90,9 +107,24 @@ class Hub:
         return status.model_copy(update={"latency_ms": self._latencies[status.id].summary()})
 
     def _log(self, status: CameraStatus) -> None:
-        if self._logged is not None and self._logged.get(status.id) != (status.state, status.error):
-            self._logged[status.id] = (status.state, status.error)
-            logger.info("%s", status.summary())
+        is_news = status.state != "connecting" or status.error
+        if self._logged is not None and is_news and self._logged.get(status.id) != status.summary():
+            self._logged[status.id] = status.summary()
+            logger.info("%s", status.summary(), extra={"may_recur": self.cameras[status.id].settings.loop})
+
+    def _report_recordings(self, with_losses: bool = False) -> list[Camera]:
+        """Log the recordings whose state has changed, and return their cameras."""
+        changed = []
+        for camera in self.cameras.values():
+            if recording := camera.recording.status():
+                state = (recording.active, recording.error, recording.stalled, recording.path)
+                if self._recordings.get(camera.id) != state or (with_losses and recording.error):
+                    self._recordings[camera.id] = state
+                    logger.log(
+                        logging.WARNING if recording.error else logging.INFO, "%s", recording.summary()
+                    )
+                    changed.append(camera)
+        return changed
 
 
 class _Latencies:

@@ -1,6 +1,7 @@
 """What the daemon says, on the stream and over HTTP. These classes are also the OpenAPI schema."""
 
 import os
+from dataclasses import dataclass
 from importlib.metadata import version
 from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias
 
@@ -36,8 +37,24 @@ class Latency(_Schema):
 
 
 class RecordingStatus(_Schema):
+    """Every event that the camera has sent is saved, lost, or waiting for the disk."""
+
     active: bool
-    error: str | None
+    error: Text | None
+    path: Text = ""
+    stalled: bool = Field(default=False, description="The disk has not answered for a second.")
+    events_saved: int = 0
+    events_lost: int = 0
+    imu_samples_saved: int = 0
+    imu_samples_lost: int = 0
+
+    def summary(self) -> str:
+        """The state, as one line for a log."""
+        saved = (
+            f"saved {self.events_saved:,} events and {self.imu_samples_saved:,} IMU samples to {self.path}"
+        )
+        lost = f"lost {self.events_lost:,} events and {self.imu_samples_lost:,} IMU samples: {self.error}"
+        return (f"recording to {self.path}" if self.active else saved) + (f"; {lost}" if self.error else "")
 
 
 class CameraStatus(_Schema):
@@ -117,12 +134,16 @@ class GapMessage(_Schema):
     lost: int
 
 
-class ResultMessage(_Schema, Result):  # type: ignore[misc]
-    """What was found in one window."""
-
+@dataclass(frozen=True, kw_only=True)
+class _Origin:
     type: Literal["result"] = "result"
     camera: str
-    epoch: int = Field(description="Rises when the source's clock starts over.")
+    epoch: Annotated[int, Field(description="Rises when the source's clock starts over.")]
+
+
+class ResultMessage(_Schema, Result, _Origin):  # type: ignore[misc]
+    """What was found in one window."""
+
     unix_us: int = Field(description="The window's end on the host's clock.")
     latency_us: int = Field(description="From the window's end to the hand-over to subscribers.")
 

@@ -33,12 +33,19 @@ class CameraSettings(SourceSettings, PipelineSettings):
     record_seconds: Annotated[float, Field(gt=0)] | None = None
     record_megabytes: Annotated[float, Field(gt=0)] | None = None
 
+    @property
+    def record_bytes(self) -> int | None:
+        """The recording's size cap."""
+        return round(self.record_megabytes * 1e6) if self.record_megabytes else None
+
     def for_source(self) -> SourceSettings:
+        """The part that `open_source` takes."""
         # A camera that hands over four batches a window adds little delay, and wakes us seldom.
         batch_us = min(max(round(1e6 / self.rate_hz / 4), 1000), 4000)
         return SourceSettings.model_validate({"batch_us": batch_us} | self._given(SourceSettings))
 
     def for_pipeline(self) -> PipelineSettings:
+        """The part that a `Pipeline` takes."""
         return PipelineSettings(**self._given(PipelineSettings))
 
     def live_values(self) -> dict[str, Any]:

@@ -1,9 +1,13 @@
 """Draws results on the surface, and saves them as an MP4."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from fractions import Fraction
 from itertools import cycle
 from pathlib import Path
 
+import av
 import cv2
 import numpy as np
 from numpy.typing import NDArray
@@ -23,37 +27,63 @@ _POINT_BGR, _TEXT_BGR = (60, 190, 255), (255, 255, 255)
 
 
 class AnnotatedVideo:
-    """Plays in real time at any rate: windows beyond `_MAX_FPS` a second are left out."""
+    """Plays in real time at any rate: windows beyond `_MAX_FPS` a second are left out.
+
+    A write that fails raises `OSError`, and leaves no file.
+    """
 
     def __init__(self, path: Path, sensor: Sensor, rate_hz: float) -> None:
         if path.suffix.lower() != ".mp4":
             raise SettingsError(f"--video writes MP4, so its name must end in .mp4, not {path.name!r}")
-        path.touch()  # OpenCV would not say why it cannot write
+        self._path = path
         self._zoom = math.ceil(_MIN_SIDE_PX / max(sensor.width, sensor.height))
         self._size = (sensor.width * self._zoom + 1) // 2 * 2, (sensor.height * self._zoom + 1) // 2 * 2
-        fps = min(rate_hz, _MAX_FPS)
+        fps = Fraction(min(rate_hz, _MAX_FPS)).limit_denominator(1001)
         self._rate_hz, self._windows_per_frame, self._frames = rate_hz, rate_hz / fps, 0
-        self._writer = cv2.VideoWriter(str(path.resolve()), cv2.VideoWriter.fourcc(*"mp4v"), fps, self._size)
-        if not self._writer.isOpened():
-            raise SettingsError(f"OpenCV cannot write an MP4 to {path}")
+        self._has_failed = False
+        path.touch()  # FFmpeg would only find out at the first frame
+        # An absolute path cannot be mistaken for one of FFmpeg's protocols.
+        self._container = av.open(str(path.absolute()), "w", format="mp4")
+        self._stream = self._container.add_stream("libx264", fps, {"preset": "superfast"})
+        self._stream.width, self._stream.height = self._size
 
     def wants(self, result: Result) -> bool:
         return result.seq >= self._frames * self._windows_per_frame
 
     def add(self, surface: Image, result: Result) -> None:
-        frame = cv2.cvtColor(cv2.resize(to_grey(surface)[0], self._size), cv2.COLOR_GRAY2BGR)
-        pen = _Pen(np.asarray(frame, np.uint8), self._zoom)
+        frame = np.asarray(
+            cv2.cvtColor(cv2.resize(to_grey(surface)[0], self._size), cv2.COLOR_GRAY2BGR), np.uint8
+        )
+        pen = _Pen(frame, self._zoom)
         pen.caption(f"{(result.seq + 1) / self._rate_hz:.2f} s")
         for (name, stage), pen.colour in zip(STAGES.items(), cycle(_STAGE_COLOURS_BGR)):
             stage.draw(getattr(result, name), pen)
-        self._writer.write(frame)
+        picture = av.VideoFrame.from_ndarray(frame, "bgr24")
+        picture.pts = self._frames
+        with self._writing():
+            self._container.mux(self._stream.encode(picture))
         self._frames += 1
 
     def __enter__(self) -> "AnnotatedVideo":
         return self
 
     def __exit__(self, *exception: object) -> None:
-        self._writer.release()
+        if not self._has_failed:
+            with self._writing():
+                self._container.mux(self._stream.encode())
+                self._container.close()
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        try:
+            yield
+        except av.FFmpegError as error:
+            self._has_failed = True
+            with suppress(av.FFmpegError):
+                self._container.close()
+            if self._path.is_file():
+                self._path.unlink()  # an MP4 without its index does not play
+            raise OSError(error.errno, error.strerror, str(self._path)) from None
 
 
 class _Pen:

@@ -16,7 +16,7 @@ from ..errors import EvliveError, SourceLostError
 from ..packets import Packet, make_imu
 from ..settings import SourceSettings
 from ..source import Source, SourceWrapper
-from ..windows import CLOCK_RESTART_US
+from ..timeline import CLOCK_RESTART_US
 from .lines import MAX_LINE_BYTES, GyroLines, Sample, implausible_error, is_plausible
 
 logger = logging.getLogger(__name__)

@@ -6,15 +6,15 @@ from collections import deque
 import numpy as np
 
 from ..packets import ImuSamples, join_imu
+from ..timeline import CLOCK_RESTART_US
 
-_BREAK_US = 100_000
-"""A longer step between two samples is a gap, a wild timestamp or a new clock."""
 _STALE_US = 500_000
 _MAX_RUNS = 1024
 
 
 class ImuQueue:
-    """Runs of evenly timed samples. A run far from the windows' time is passed over, so it blocks nothing.
+    """Runs of evenly timed samples. It judges no time: the windows' time is right, and a run far from it is
+    passed over, so that it blocks nothing.
 
     Beyond `_MAX_RUNS` runs that no window wants, the oldest are forgotten.
     """
@@ -30,13 +30,14 @@ class ImuQueue:
             self._runs.append(samples)
         elif len(samples):
             times = samples["t"]
-            breaks = (abs(times[1:] - times[:-1]) > _BREAK_US).nonzero()[0]
+            breaks = (abs(times[1:] - times[:-1]) > CLOCK_RESTART_US).nonzero()[0]
             self._runs.extend(np.split(samples, breaks + 1) if len(breaks) else [samples])
 
     def reaches(self, end_us: int) -> bool:
         """Whether a sample at or just after `end_us` has come."""
         return self._has_taken(end_us) or any(
-            int(run["t"][0]) <= end_us + _BREAK_US and end_us <= int(run["t"][-1]) for run in self._runs
+            int(run["t"][0]) <= end_us + CLOCK_RESTART_US and end_us <= int(run["t"][-1])
+            for run in self._runs
         )
 
     def take(self, start_us: int, end_us: int, *, afresh: bool) -> ImuSamples:
@@ -45,7 +46,7 @@ class ImuQueue:
             self._taken_until_us = None
             self._drop_before(start_us - _STALE_US, end_us)
         parts = []
-        while not self._has_taken(end_us) and self._seek(start_us - _STALE_US, end_us + _BREAK_US):
+        while not self._has_taken(end_us) and self._seek(start_us - _STALE_US, end_us + CLOCK_RESTART_US):
             run = self._runs.popleft()
             count = _count_before(run, end_us) + 1
             if count < len(run):

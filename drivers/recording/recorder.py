@@ -1,34 +1,37 @@
 """Saves a stream of packets from a thread of its own, so that the disk never delays a camera."""
 
-import logging
+import math
 import threading
-from collections import deque
+import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from statistics import median_low
 from typing import Literal, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ..errors import SettingsError
 from ..files.notes import Notes
-from ..packets import Events, ImuSamples, Packet, copy_events, join_events, join_imu
+from ..packets import Events, ImuSamples, Packet, copy_events, join_events, join_imu, make_events, make_imu
 from ..source import Sensor
-from ..windows import CLOCK_RESTART_US
+from .duration import DurationCap
 from .growing_file import RecordingFile
-
-logger = logging.getLogger(__name__)
 
 StopReason: TypeAlias = Literal["duration", "size", "disk"]
 
 _FLUSH_PERIOD_S = 0.2
 _FLUSH_BYTES = 1 << 20
 _WAITING_WRITER_BYTES = 8 << 20  # a source that can wait gains nothing by running further ahead
-_RECENT_TIMES = 5
+_STALLED_S = 1.0
+_GIVE_UP_S = 3.0
+_LOOK_UP_S = 0.1
 
 
 @dataclass(frozen=True, slots=True)
 class RecordingReport:
+    """How a recording stands. Every event so far is saved, lost, or still waiting for the disk."""
+
     path: Path
     events: int
     imu_samples: int
@@ -38,6 +41,9 @@ class RecordingReport:
     stopped_by: StopReason | None
     problem: str | None
     """Why the recording is not whole, if it is not. Reaching a cap is no problem."""
+    stalled: bool
+    """The disk has not answered for a second."""
+    finished: bool
 
     @property
     def complete(self) -> bool:
@@ -55,9 +61,11 @@ class RecordingReport:
 
 
 class Recorder:
-    """Records to a new `.aedat4` or `.raw` file. `max_seconds` counts the source's time.
+    """Records to a new `.aedat4` or `.raw` file, which only its own thread opens, writes and closes.
 
-    Up to `buffer_bytes` wait for the disk. A packet that finds the buffer full is lost whole, and counted.
+    `max_seconds` counts the source's time. With `next_free_name`, a name that is taken gets a number. Up to
+    `buffer_bytes` wait for the disk; a packet that finds the buffer full is lost whole, and counted. Settings
+    that cannot work raise `SettingsError`. The disk's faults raise nothing: they are in the `report`.
     """
 
     def __init__(
@@ -68,122 +76,147 @@ class Recorder:
         max_bytes: int | None = None,
         *,
         simulated: bool = False,
+        next_free_name: bool = False,
         buffer_bytes: int = 1 << 26,
     ) -> None:
         if max_seconds is not None and not max_seconds > 0:
             raise SettingsError(f"a recording's duration must be above 0 seconds, not {max_seconds}")
-        self.path = Path(path)
         self.stopped_by: StopReason | None = None
-        """Set once nothing more will be saved."""
-        self._file = RecordingFile(self.path, sensor, Notes(lens=sensor.lens, simulated=simulated), max_bytes)
-        self._span_us = min(max_seconds or np.inf, self._file.encoder.max_seconds, 1e12) * 1e6
-        self._end_us: int | None = None
-        self._latest_us = 0
-        self._recent_us: deque[int] = deque(maxlen=_RECENT_TIMES)
-        self._buffer_bytes = buffer_bytes
+        """Set once nothing more will be saved. After the disk has failed, what comes is counted as lost."""
+        self._file = RecordingFile(
+            Path(path), sensor, Notes(lens=sensor.lens, simulated=simulated), max_bytes
+        )
+        seconds = min(max_seconds or math.inf, self._file.encoder.max_seconds)
+        self._duration = DurationCap(seconds) if seconds < 1e12 else None
+        self._buffer_bytes, self._held_bytes = buffer_bytes, 0
         self._waiting: list[tuple[Events, ImuSamples]] = []
-        self._held_bytes = 0
-        self._offered = np.zeros(2, np.int64)  # events, IMU samples
-        self._overflowed = np.zeros(2, np.int64)
-        self._disk_error: str | None = None
-        self._closing = False
+        # Events and IMU samples. Settled ones are saved, or lie beyond the size cap.
+        self._held, self._saved, self._settled, self._lost = np.zeros((4, 2), np.int64)
+        self._problem: str | None = None
+        self._ending = self._finished = False
         self._changed = threading.Condition()
-        self._thread = threading.Thread(target=self._save, name="recorder", daemon=True)
+        self._thread = threading.Thread(
+            target=self._run, args=(next_free_name,), name="recorder", daemon=True
+        )
         self._thread.start()
 
-    def write(self, packet: Packet, *, wait: bool = False) -> None:
-        """Take a copy of the packet. With `wait`, for a source that can wait, a slow disk loses nothing."""
+    def write(self, packet: Packet, *, wait: bool = False, stop: threading.Event | None = None) -> None:
+        """Take a copy of the packet. A source that can `wait` loses nothing to a slow disk, until `stop`."""
         with self._changed:
-            if self._closing or self.stopped_by in ("duration", "size"):
-                return
-            events, imu = self._within_duration(packet)
-            self._offered += (len(events), len(imu))
-            size_bytes = events.nbytes + imu.nbytes
-            while wait and (self._held_bytes > _WAITING_WRITER_BYTES or not self._has_room(size_bytes)):
-                self._changed.wait()
-            if not self._has_room(size_bytes):
-                if not self._overflowed.any():
-                    logger.warning("the disk is too slow for %s; events are being lost", self.path)
-                self._overflowed += (len(events), len(imu))
-            elif size_bytes and not self._disk_error:
-                self._waiting.append((copy_events(events), imu.copy()))
-                self._held_bytes += size_bytes
-                if self._held_bytes >= _FLUSH_BYTES:
-                    self._changed.notify_all()
+            while wait and self._should_wait(packet) and not (stop and stop.is_set()):
+                self._changed.wait(_LOOK_UP_S)
+            if not self._ending:
+                self._accept(packet, is_last=False)
 
-    def close(self) -> RecordingReport:
-        """Save what is waiting and finish the file. Closing twice is harmless."""
+    def end(self) -> None:
+        """Take no more packets. The thread then saves what is waiting and finishes the file."""
         with self._changed:
-            self._closing = True
+            if not self._ending:
+                self._accept(Packet(make_events()), is_last=True)
+            self._ending = True
             self._changed.notify_all()
-        self._thread.join()
-        totals = self._file.totals
-        lost = self._offered - (totals.events, totals.imu_samples)
-        if self.stopped_by == "size" and not self._disk_error:  # what lies past the cap is not lost
-            lost = self._overflowed + np.array([self._file.unstorable_events, 0])
-        problem = self._disk_error
-        if lost.any() and not problem:
-            problem = "the disk was too slow" if self._overflowed.any() else "the format cannot hold them"
-        saved = totals.events, totals.imu_samples, self._file.size_bytes
-        return RecordingReport(self.path, *saved, int(lost[0]), int(lost[1]), self.stopped_by, problem)
+
+    def close(self, stop: threading.Event | None = None) -> RecordingReport:
+        """`end`, and wait for the file. Once `stop` is set, a disk that stays stalled is given up."""
+        self.end()
+        patient_until_s = math.inf
+        with self._changed:
+            while not self._changed.wait_for(lambda: self._finished, _LOOK_UP_S):
+                if stop and stop.is_set():
+                    patient_until_s = min(patient_until_s, time.monotonic() + _GIVE_UP_S)
+                if time.monotonic() > patient_until_s and self._file.busy_s > _GIVE_UP_S:
+                    self._lose(self._held, "the disk stalled, and the file was left unfinished", grave=True)
+                    self._finished = True
+            return self.report()
+
+    def report(self) -> RecordingReport:
+        """How it stands now. Any thread may ask, and none waits for the disk."""
+        with self._changed:
+            return RecordingReport(
+                self._file.path,
+                events=int(self._saved[0]),
+                imu_samples=int(self._saved[1]),
+                size_bytes=self._file.size_bytes,
+                events_lost=int(self._lost[0]),
+                imu_samples_lost=int(self._lost[1]),
+                stopped_by=self.stopped_by,
+                problem=self._problem,
+                stalled=not self._finished and self._file.busy_s > _STALLED_S,
+                finished=self._finished,
+            )
+
+    def _should_wait(self, packet: Packet) -> bool:
+        has_room = self._has_room(packet.events.nbytes + packet.imu.nbytes)
+        return not self._ending and (self._held_bytes > _WAITING_WRITER_BYTES or not has_room)
 
     def _has_room(self, size_bytes: int) -> bool:
         return not self._held_bytes or self._held_bytes + size_bytes <= self._buffer_bytes
 
-    def _within_duration(self, packet: Packet) -> tuple[Events, ImuSamples]:
+    def _accept(self, packet: Packet, is_last: bool) -> None:
         events, imu = packet.events, packet.imu
-        if len(events):
-            self._follow_clock(events["t"][:_RECENT_TIMES].tolist())
-            self._follow_clock(events["t"][_RECENT_TIMES:][-_RECENT_TIMES:].tolist())
-        elif packet.clock_us is not None:
-            self._follow_clock([packet.clock_us])
-        if self._end_us is None:
-            return events, imu
-        if self._latest_us >= self._end_us:
-            self.stopped_by = self.stopped_by or "duration"
-        if len(events) and events["t"][-1] >= self._end_us:
-            events = events[events["t"] < self._end_us]
-        return events, imu[imu["t"] < self._end_us] if len(imu) else imu
+        if self._duration:
+            parts, imu = self._duration.admit(packet, is_last=is_last)
+            events = join_events(parts)
+        if packet.events_dropped:
+            self._lose((packet.events_dropped, 0), "the source could not deliver them")
+        counts, size_bytes = (len(events), len(imu)), events.nbytes + imu.nbytes
+        if self.stopped_by == "disk" or (size_bytes and not self._has_room(size_bytes)):
+            self._lose(counts, "the disk was too slow")
+        elif size_bytes:
+            self._waiting.append((copy_events(events), imu.copy()))
+            self._held += counts
+            self._held_bytes += size_bytes
+        if self._duration and self._duration.is_reached:
+            self.stopped_by, self._ending = self.stopped_by or "duration", True
+        if self._ending or self._held_bytes >= _FLUSH_BYTES:
+            self._changed.notify_all()
 
-    def _follow_clock(self, times_us: list[int]) -> None:
-        """The present is the median of the last few times, so that a wild one does not end the recording."""
-        if not times_us:
-            return
-        self._recent_us.extend(times_us)
-        now_us = median_low(self._recent_us)
-        if self._end_us is None:
-            self._end_us = min(times_us[0], now_us) + round(self._span_us)
-        elif now_us < self._latest_us - CLOCK_RESTART_US:
-            self._end_us -= self._latest_us - now_us
-        self._latest_us = now_us
+    def _lose(self, counts: ArrayLike, problem: str, grave: bool = False) -> None:
+        """The first problem stands, until a grave one comes."""
+        self._lost += np.asarray(counts)
+        self._problem = problem if grave else self._problem or problem
 
-    def _save(self) -> None:
-        closing = False
-        while not closing:
+    def _run(self, next_free_name: bool) -> None:
+        self._try(self._file.create, next_free_name)
+        is_last = False
+        while not is_last:
             with self._changed:
                 self._changed.wait_for(
-                    lambda: self._closing or self._held_bytes >= _FLUSH_BYTES, _FLUSH_PERIOD_S
+                    lambda: self._ending or self._held_bytes >= _FLUSH_BYTES, _FLUSH_PERIOD_S
                 )
-                batch, self._waiting, closing = self._waiting, [], self._closing
-            events = join_events([events for events, _ in batch])
-            imu = join_imu([imu for _, imu in batch])
+                batch, self._waiting, is_last = self._waiting, [], self._ending
+            events, imu = join_events([part for part, _ in batch]), join_imu([part for _, part in batch])
             del batch
-            try:
-                if not self._disk_error:
-                    self._file.append(events, imu)
-            except OSError as error:
-                self._fail(error)
-            with self._changed:
-                if self._file.is_full:
-                    self.stopped_by = "size"
-                self._held_bytes -= events.nbytes + imu.nbytes
-                self._changed.notify_all()
-        try:
-            self._file.finish()
-        except OSError as error:
-            self._fail(error)
+            if self.stopped_by != "disk":
+                self._try(self._file.append, events, imu)
+            self._account_for(events, imu)
+        self._try(self._file.finish)
+        with self._changed:
+            self._account_for(make_events(), make_imu())  # a full disk gives up blocks for the index
+            self._finished = True
+            self._changed.notify_all()
 
-    def _fail(self, error: OSError) -> None:
-        self._disk_error, self.stopped_by = f"writing failed: {error.strerror}", "disk"
-        if not self._closing:
-            logger.warning("stopped recording to %s: %s", self.path, error.strerror)
+    def _try(self, work: Callable[..., None], *arguments: object) -> None:
+        try:
+            work(*arguments)
+        except OSError as error:
+            with self._changed:
+                self.stopped_by = "disk"
+                self._lose((0, 0), f"writing failed: {error.strerror}", grave=True)
+
+    def _account_for(self, events: Events, imu: ImuSamples) -> None:
+        """These have left the buffer. What is neither in the file nor beyond its size cap is lost."""
+        file = self._file
+        with self._changed:
+            if self._finished:  # given up, and counted then
+                return
+            saved = np.array([file.totals.events, file.totals.imu_samples])
+            settled = saved + file.beyond_cap
+            if (missing := (len(events), len(imu)) - (settled - self._settled)).any():
+                self._lose(missing, "the format cannot hold them")
+            self._saved, self._settled = saved, settled
+            self._held -= (len(events), len(imu))
+            self._held_bytes -= events.nbytes + imu.nbytes
+            if file.is_full:
+                self.stopped_by, self._ending = "size", True
+            self._changed.notify_all()

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
+from ..errors import SourceError
 from ..lens import USUAL_FOCAL_PER_SIDE, Lens
 from ..packets import Floats, Packet, make_imu
 from ..source import Sensor, Source
@@ -55,7 +56,7 @@ class SimulatedCamera(Source):
         self._inverse_intrinsics = np.linalg.inv(self._intrinsics)
         self._compositor = Compositor(width, height)
         self._pixels = PixelArray(width, height, pixels or Pixels(), np.random.default_rng(seed))
-        self._t_s = 0.0
+        self._t_s, self._has_played = 0.0, False
 
     def view(self, t_s: float, nearness: float = 1.0) -> Floats:
         """The homography from the image at rest to the shaken one, for a layer of that nearness."""
@@ -66,7 +67,9 @@ class SimulatedCamera(Source):
         return min(1.0, self._t_s / self._duration_s) if self._duration_s else None
 
     def __iter__(self) -> Iterator[Packet]:
-        start_us = 0
+        if self._has_played:
+            raise SourceError(f"{self.name} has been played already; open it again")
+        start_us, self._has_played = 0, True
         for step in itertools.count():
             self._t_s = t_s = step / self._step_hz
             over = self._duration_s is not None and step > round(self._duration_s * self._step_hz)

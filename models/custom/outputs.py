@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from evlive.drivers.packets import Floats
 
@@ -54,13 +56,7 @@ class OutputReader:
 
     def boxes(self, tensor: Floats, settings: CustomSettings) -> tuple[LabelledBox, ...]:
         """The boxes that score enough, less those that a better one with the same label covers."""
-        corners: Floats
-        if _is_finished(tensor.shape):
-            corners, sizes = tensor[0, :, :2], tensor[0, :, 2:4] - tensor[0, :, :2]
-            scores, classes = tensor[0, :, 4], tensor[0, :, 5]
-        else:
-            corners, sizes = (tensor[0, :2] - tensor[0, 2:4] / 2).T, tensor[0, 2:4].T
-            scores, classes = tensor[0, 4:].max(axis=0), tensor[0, 4:].argmax(axis=0)
+        corners, sizes, scores, classes = _candidates(tensor)
         likely = np.flatnonzero(scores >= settings.min_score)
         likely = likely[np.argsort(-scores[likely], kind="stable")[:_MAX_CANDIDATES]]
         boxes = np.hstack([corners[likely] * self.scale, sizes[likely] * self.scale]).round(2).tolist()
@@ -79,6 +75,15 @@ class OutputReader:
 
     def _label(self, index: int) -> str:
         return self.labels[index] if self.labels and 0 <= index < len(self.labels) else str(index)
+
+
+def _candidates(tensor: NDArray[Any]) -> tuple[NDArray[Any], ...]:
+    """Each one's top left corner, size, score and class."""
+    if _is_finished(tensor.shape):
+        rows = tensor[0]
+        return rows[:, :2], rows[:, 2:4] - rows[:, :2], rows[:, 4], rows[:, 5]
+    centres, sizes, scores = np.split(tensor[0].T, [2, 4], axis=1)
+    return centres - sizes / 2, sizes, scores.max(axis=1), scores.argmax(axis=1)
 
 
 def _is_finished(shape: Sequence[int | None]) -> bool:

@@ -29,6 +29,7 @@ class CustomStage(Stage[dict[str, CustomSettings], dict[str, Answer | None]]):
         self._answers: dict[str, Answer | None] = dict.fromkeys(self._models)
         self._outdated = set(self._models)
         self._failing: set[str] = set()
+        self._may_start = False
 
     def step(self, seen: Observation, turn: Turn) -> dict[str, Answer | None]:
         if len(seen.view.events):
@@ -44,11 +45,12 @@ class CustomStage(Stage[dict[str, CustomSettings], dict[str, Answer | None]]):
                 self._answers[name] = None
                 self._failing.add(_task(name))
                 turn.fail(_task(name), error)
-        turn.skipped |= self._failing | {"custom"}.intersection(turn.shed)
+        turn.skipped |= self._failing
+        self._may_start = turn.may_run("custom")
         return {name: answer for name, answer in self._answers.items() if self.settings[name].enabled}
 
     def finish(self, seen: Observation, turn: Turn) -> None:
-        if "custom" in turn.shed:
+        if not self._may_start:
             return
         surface = None
         for name, table in self.settings.items():

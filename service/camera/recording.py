@@ -1,55 +1,83 @@
 """`serve --record`: one file for as long as the camera runs, across reconnections."""
 
-import logging
-from typing import TYPE_CHECKING
+import threading
 
-from evlive.drivers import Packet, Source
+from evlive.drivers import Packet, SettingsError, Source
+from evlive.drivers.recording.growing_file import encoder_for
+from evlive.drivers.recording.recorder import Recorder
 
 from ..messages import RecordingStatus
 from ..settings import CameraSettings
 
-if TYPE_CHECKING:
-    from evlive.drivers.recording.recorder import Recorder
 
-logger = logging.getLogger(__name__)
+class RecordingSink:
+    """Does nothing unless the settings name a file. Its faults end the recording, and never the camera.
 
+    The reader's thread feeds and ends it, and waits for the disk only in a replay, until `stop` is set.
+    """
 
-class Recording:
-    """Does nothing unless the settings name a file. A disk's fault ends the recording, not the camera."""
-
-    def __init__(self, settings: CameraSettings) -> None:
-        self._settings = settings
+    def __init__(self, settings: CameraSettings, stop: threading.Event) -> None:
+        self._settings, self._stop = settings, stop
         self._recorder: Recorder | None = None
-        self._status: RecordingStatus | None = None
-        self._may_wait = False
+        self._refusal: str | None = None
+        self._events_refused = 0
+        self._is_replay = self._has_ended = False
         if settings.record:
-            from evlive.drivers.recording.growing_file import check_new_recording
-
-            check_new_recording(settings.record)
+            encoder_for(settings.record)
 
     def begin(self, source: Source) -> None:
+        """Start at the source's first opening."""
         settings = self._settings
-        if settings.record and self._status is None:
-            from evlive.drivers.recording.recorder import Recorder
-
-            max_bytes = round(settings.record_megabytes * 1e6) if settings.record_megabytes else None
-            self._recorder = Recorder(
-                settings.record, source.sensor, settings.record_seconds, max_bytes, simulated=source.simulated
-            )
-            self._status, self._may_wait = RecordingStatus(active=True, error=None), not source.live
+        if settings.record and not (self._recorder or self._refusal):
+            self._is_replay = not source.live
+            try:
+                self._recorder = Recorder(
+                    settings.record,
+                    source.sensor,
+                    settings.record_seconds,
+                    settings.record_bytes,
+                    simulated=source.simulated,
+                    next_free_name=True,
+                )
+            except SettingsError as error:
+                self._refusal = str(error)
 
     def write(self, packet: Packet) -> None:
-        if recorder := self._recorder:
-            recorder.write(packet, wait=self._may_wait)
-            if recorder.stopped_by:
-                self.close()
+        """Save a packet, or count it as lost."""
+        if self._recorder:
+            self._recorder.write(packet, wait=self._is_replay, stop=self._stop)
+        elif self._refusal and not self._has_ended:
+            self._events_refused += len(packet.events) + packet.events_dropped
 
-    def close(self) -> None:
-        recorder, self._recorder = self._recorder, None
-        if recorder:
-            report = recorder.close()
-            self._status = RecordingStatus(active=False, error=report.problem)
-            logger.log(logging.INFO if report.complete else logging.WARNING, "%s", report)
+    def end(self) -> None:
+        """Have the file finished, without waiting for that."""
+        self._has_ended = True
+        if self._recorder:
+            self._recorder.end()
+
+    def wait(self) -> None:
+        """At the daemon's stop, wait for the file. A disk that stays stalled is given up."""
+        if self._recorder:
+            self._recorder.close(self._stop)
 
     def status(self) -> RecordingStatus | None:
-        return self._status
+        """None until the source has opened."""
+        if self._refusal:
+            path = str(self._settings.record)
+            return RecordingStatus(
+                active=False, error=self._refusal, path=path, events_lost=self._events_refused
+            )
+        if self._recorder is None:
+            return None
+        report = self._recorder.report()
+        stall = "the disk has stalled" + ", and the replay waits for it" * self._is_replay
+        return RecordingStatus(
+            active=not (report.finished or report.stopped_by == "disk"),
+            error=report.problem or (stall if report.stalled else None),
+            path=str(report.path),
+            stalled=report.stalled,
+            events_saved=report.events,
+            events_lost=report.events_lost,
+            imu_samples_saved=report.imu_samples,
+            imu_samples_lost=report.imu_samples_lost,
+        )

@@ -1,11 +1,13 @@
 """The `evlive` command. Each subcommand is a function in its own file, which imports its heavy parts late."""
 
+import io
 import os
 import signal
 import sys
 
 import typer
 
+from ..signals import stop_signals
 from . import action_models, face_models
 from .calibrate import calibrate
 from .cameras import cameras
@@ -50,7 +52,10 @@ def _set_up(context: typer.Context) -> None:
         # Read when the libraries load. Their thread pools would spin between our small pieces of work.
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
         os.environ.setdefault("OPENCV_FOR_THREADS_NUM", "1")
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # as with Ctrl-C, open files are finished
+    for number in stop_signals():
+        signal.signal(number, signal.default_int_handler)  # as with Ctrl-C, open files are finished
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a file's name need not be UTF-8
 
 
 def main() -> None:

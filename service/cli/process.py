@@ -2,6 +2,7 @@
 
 import math
 import sys
+import time
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated
@@ -26,17 +27,18 @@ def process(
     source_options: SourceOptions,
 ) -> None:
     """Write a source's results as JSON lines, as fast as possible."""
-    from evlive.drivers.opening import open_source
+    from evlive.drivers import SourceSettings, open_source
     from evlive.drivers.windows import cut_windows
-    from evlive.models.pipeline import Pipeline
+    from evlive.models import Pipeline, PipelineSettings
 
-    from ..compiling import say_when_compiling
     from ..config import load_config
+    from ..logs import say_when_compiling
     from ..messages import result_json
 
     say_when_compiling()
+    used = [*SourceSettings.model_fields, *PipelineSettings.model_fields]
     flags = given(settings, **source_options, rate_hz=rate)
-    [(name, camera)] = load_config(config, [source], flags).cameras.items()
+    [(name, camera)] = load_config(config, [source], flags, used).cameras.items()
     out = None if out == Path("-") else out
     with ExitStack() as stack:
         opened = stack.enter_context(open_source(camera.source, camera.for_source()))
@@ -53,7 +55,8 @@ def process(
             if window.index >= windows_wanted:
                 break
             result = pipeline.step(window)
-            lines.write(result_json(result, name, window.epoch) + b"\n")
+            when = {"unix_us": time.time_ns() // 1000} if opened.live else {}
+            lines.write(result_json(result, name, window.epoch, **when) + b"\n")
             if opened.live:
                 lines.flush()
             if film and film.wants(result):
@@ -62,7 +65,7 @@ def process(
 
 
 def _check_targets(source: Path, out: Path | None, video: Path | None, overwrite: bool) -> None:
-    """Earlier results can be made again, so they alone are replaced unasked."""
+    """Only a recording's earlier results are replaced unasked."""
     from evlive.drivers.errors import SettingsError
 
     if out and video and out.resolve() == video.resolve():
@@ -71,6 +74,12 @@ def _check_targets(source: Path, out: Path | None, video: Path | None, overwrite
         if target and target.is_file() and target.stat().st_size:
             if source.exists() and target.samefile(source):
                 raise SettingsError(f"{target} is the source itself; choose another name")
-            with target.open("rb") as file:
-                if not (overwrite or file.read(100).startswith(b'{"type":"result"')):
-                    raise SettingsError(f"{target} exists; choose another name, or add --overwrite")
+            if not (overwrite or _can_be_made_again(target)):
+                raise SettingsError(f"{target} exists; choose another name, or add --overwrite")
+
+
+def _can_be_made_again(path: Path) -> bool:
+    """A live result has the host's time in it."""
+    with path.open("rb") as file:
+        lines = iter(lambda: file.readline(1 << 24), b"")
+        return all(line.startswith(b'{"type":"result"') and b'"unix_us"' not in line for line in lines)

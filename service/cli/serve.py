@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument, Exit, Option
 
 from .options import SOURCE_HELP, ConfigFile, Rate, Settings, SourceOptions, given, with_source_options
 
@@ -25,7 +25,9 @@ def serve(
     hold: Annotated[bool | None, Option(help="A recording waits for its first subscriber.")] = None,
     config: ConfigFile = None,
     settings: Settings = None,
-    record: Annotated[Path | None, Option(help="Also save the events and IMU in this new file.")] = None,
+    record: Annotated[
+        Path | None, Option(help="Also save events and IMU here. A name that is taken gets a number.")
+    ] = None,
     record_seconds: Annotated[float | None, Option(help="Stop recording after this long.")] = None,
     record_megabytes: Annotated[float | None, Option(help="Stop recording at this size.")] = None,
     allow_origin: Annotated[list[str] | None, Option(help="Admit pages from this web origin.")] = None,
@@ -57,9 +59,9 @@ def serve(
         tls_key=tls_key,
         mqtt=mqtt and {"url": mqtt},
     )
-    from ..compiling import say_when_compiling
     from ..config import load_config
     from ..daemon import run_daemon
+    from ..logs import say_when_compiling
 
     say_when_compiling()
-    run_daemon(load_config(config, sources or [], flags))
+    raise Exit(run_daemon(load_config(config, sources or [], flags)))

@@ -78,5 +78,16 @@ class Metrics(Output, Collector):
         for name, meaning in _COUNTERS_BY_STAGE.items():
             for task, count in getattr(camera, name).items():
                 yield Counter, name, meaning, {"stage": task}, count
+        if recording := camera.recording:
+            yield Gauge, "recording_active", "1 while the camera is being recorded.", {}, recording.active
+            yield (
+                Gauge,
+                "recording_error",
+                "1 if it has lost something or has stalled.",
+                {},
+                bool(recording.error),
+            )
+            yield Gauge, "recording_events_saved", "Events in the file.", {}, recording.events_saved
+            yield Counter, "recording_events_lost", "Events that the file lacks.", {}, recording.events_lost
         for task in camera.model_errors:
             yield Gauge, "model_error", "1 for a task that has had an error.", {"stage": task}, 1

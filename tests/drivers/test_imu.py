@@ -16,7 +16,7 @@ from evlive.drivers import (
     make_events,
     open_source,
 )
-from evlive.drivers.imu.live import HostOffset
+from evlive.drivers.clock_offset import ClockOffset
 from evlive.drivers.opening import attach_gyro
 from tests.drivers.cameras.rig import read_to_the_end, read_until
 
@@ -116,12 +116,12 @@ def test_an_ambiguous_or_damaged_log_names_the_cause(read_imu, text, message):
 
 @pytest.mark.parametrize("drift", [-5e-3, 0, 5e-3])
 def test_the_host_offset_follows_a_drifting_clock_through_jitter_and_a_restart(drift):
-    rng, estimate, errors_us = np.random.default_rng(0), HostOffset(max_drift=6e-3), []
+    rng, estimate, errors_us = np.random.default_rng(0), ClockOffset(max_drift=6e-3), []
     for host_us in range(0, 60_000_000, 2000):
         device_us = round(host_us % 30_000_000 * (1 + drift))
-        estimate.observe(device_us, host_us + round(rng.exponential(3000)))
+        estimate.observe(device_us, (host_us + rng.exponential(3000)) / 1e6)
         if host_us % 30_000_000 > 200_000:
-            errors_us.append(device_us + estimate.offset_us - host_us)
+            errors_us.append(1e6 * estimate.host_time_s(device_us) - host_us)
     assert np.percentile(np.abs(errors_us), 99) < 1000
 
 

@@ -180,10 +180,29 @@ os.kill(os.getpid(), 9)
     assert len(dv.io.MonoCameraRecording(str(tmp_path / "a.aedat4")).getNextEventBatch()) == 2000
 
 
+def test_without_a_folder_every_event_is_counted_as_lost(tmp_path):
+    report = record(tmp_path / "absent/a.aedat4", EVENTS, IMU)
+    assert (report.events, report.events_lost, report.imu_samples_lost) == (0, len(EVENTS), len(IMU))
+    assert "No such file" in report.problem
+
+
+def test_what_the_source_dropped_is_counted_as_lost_at_once(tmp_path):
+    recorder = Recorder(tmp_path / "a.aedat4", Sensor(640, 480))
+    recorder.write(Packet(EVENTS[:100], events_dropped=7))
+    assert recorder.report().events_lost == 7
+    assert (recorder.close().events, recorder.report().complete) == (100, False)
+
+
 def test_a_file_is_never_overwritten(tmp_path):
     (tmp_path / "a.aedat4").write_text("precious")
-    with pytest.raises(SettingsError, match="never overwrites"):
-        Recorder(tmp_path / "a.aedat4", Sensor(640, 480))
+    assert "exists" in Recorder(tmp_path / "a.aedat4", Sensor(640, 480)).close().problem
+    renamed = [
+        Recorder(tmp_path / "a.aedat4", Sensor(640, 480), next_free_name=True).close() for _ in range(2)
+    ]
+    assert [(report.path.name, report.complete) for report in renamed] == [
+        ("a-2.aedat4", True),
+        ("a-3.aedat4", True),
+    ]
     assert (tmp_path / "a.aedat4").read_text() == "precious"
 
 
@@ -192,7 +211,6 @@ def test_a_file_is_never_overwritten(tmp_path):
     [
         ("a.mp4", {}, r"\.aedat4 or \.raw"),
         ("a.raw", {}, "no place for this source's IMU"),
-        ("absent/a.aedat4", {}, "No such file"),
         ("a.aedat4", {"max_bytes": 100}, "no room"),
         ("a.aedat4", {"max_seconds": 0}, "above 0"),
     ],

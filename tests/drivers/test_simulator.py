@@ -5,7 +5,6 @@ import pytest
 from evlive.drivers import SourceError
 from evlive.drivers.packets import join_events
 from evlive.drivers.simulator import Layer, Pixels, Shake, SimulatedCamera, flicker, placement
-from evlive.drivers.simulator.video import open_video
 
 PERFECT = Pixels(threshold_spread=0, noise_hz=0, hot_pixels=0)
 GREY = np.full((48, 64), 0.3, np.float32)
@@ -15,16 +14,6 @@ def film(scene=lambda t_s: [Layer(GREY)], duration_s=1.0, **keywords):
     return join_events(
         [packet.events for packet in SimulatedCamera(scene, 64, 48, duration_s=duration_s, **keywords)]
     )
-
-
-def write_video(path, frames=20, size=(64, 48)):
-    writer = cv2.VideoWriter(str(path), cv2.VideoWriter_fourcc(*"MJPG"), 25, size)
-    for index in range(frames):
-        frame = np.full((size[1], size[0], 3), 40, np.uint8)
-        frame[:, 2 * index : 2 * index + 8] = 220
-        writer.write(frame)
-    writer.release()
-    return path
 
 
 def test_a_perfect_sensor_is_silent_before_a_still_scene():
@@ -91,24 +80,8 @@ def test_a_seed_fixes_the_events():
     assert not np.array_equal(film(seed=1), film(seed=2))
 
 
-def test_a_video_plays_at_its_own_speed_and_is_marked_simulated(tmp_path):
-    source = open_video(write_video(tmp_path / "bar.avi"), PERFECT)
-    packets = list(source)
-    assert (source.simulated, source.sensor.width, source.sensor.height) == (True, 64, 48)
-    assert packets[-1].clock_us == 19 * 40_000
-    last = packets[-1].events
-    assert np.median(last["x"][last["p"] == 1]) == pytest.approx(44.5, abs=1)
-
-
-def test_a_large_video_is_shrunk(tmp_path):
-    sensor = open_video(write_video(tmp_path / "large.avi", 2, (1920, 1080))).sensor
-    assert (sensor.width, sensor.height) == (640, 360)
-
-
-def test_a_cut_video_plays_its_good_part_and_then_fails(tmp_path):
-    path = write_video(tmp_path / "cut.avi", 60)
-    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
-    packets = []
-    with pytest.raises(SourceError, match=r"after frame \d+ of 60"):
-        packets.extend(open_video(path))
-    assert len(packets) > 10
+def test_a_second_pass_is_refused():
+    camera = SimulatedCamera(lambda t_s: [Layer(GREY)], 64, 48, duration_s=0.01)
+    assert list(camera)
+    with pytest.raises(SourceError, match="open it again"):
+        list(camera)

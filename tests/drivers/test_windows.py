@@ -161,3 +161,7 @@ def test_an_imu_that_runs_ahead_or_behind_gives_the_same_windows(lag_us):
         for tick in range(-10, 100)
     ]
     assert outline(cut_windows(packets, 240)) == outline(cut_windows([Packet(events, imu)], 240))
+
+
+def test_a_polarity_of_minus_one_is_off():
+    assert make_events([0, 1, 2], 0, 0, [-1, 1, 0])["p"].tolist() == [0, 1, 0]

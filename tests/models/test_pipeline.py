@@ -7,7 +7,7 @@ import numpy as np
 import onnx
 import pytest
 
-from evlive.drivers import Sensor, make_events, make_imu
+from evlive.drivers import Packet, Sensor, make_events, make_imu
 from evlive.drivers.errors import ModelError, SettingsError
 from evlive.drivers.simulator import Layer, Pixels, Shake, SimulatedCamera
 from evlive.drivers.windows import Window, cut_windows
@@ -177,3 +177,50 @@ def test_an_hour_of_low_light_noise_leaves_a_bounded_surface_and_no_face():
     pipeline = Pipeline(camera.sensor, face_settings(rate_hz=1))
     assert ids(pipeline.run(camera)) == {()}
     assert np.abs(pipeline.surface_image()).max() < 5
+
+
+def test_a_pipeline_that_is_used_again_is_like_a_new_one(windows):
+    person, rng = list(Heads(swaying()).film(1.5)), np.random.default_rng(0)
+    noise = [Packet(make_events(np.arange(0, 10**6, 1000), *rng.integers(0, HEIGHT, (2, 1000)), 1))]
+    pipeline = Pipeline(SENSOR)
+    first = list(pipeline.run(person))
+    assert first[-1].faces
+    assert list(pipeline.run(noise)) == list(Pipeline(SENSOR).run(noise))
+    assert list(map(pipeline.step, windows)) == first
+
+
+def test_two_runs_at_once_or_another_sensor_are_refused():
+    pipeline, person = Pipeline(SENSOR, face_settings()), list(Heads(swaying()).film(0.2))
+    with pytest.raises(RuntimeError, match="one source at a time"):
+        list(zip(pipeline.run(person), pipeline.run(person), strict=True))
+    with pytest.raises(ValueError, match="made for"):
+        next(Pipeline(Sensor(64, 48)).run(Heads(swaying()).film(0.2)))
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"stabilization": {"check_sharpness": False}, "action": {"min_score": 0.4, "decisions_hz": 8}},
+        {"stabilization": {"enabled": False}, "denoise": False, "faces": {"smoothing": False}},
+    ],
+)
+def test_a_live_change_keeps_the_face_its_id_and_the_action(change):
+    camera = Heads(swaying()).film(2.5, shake=Shake(10))
+    pipeline, results = Pipeline(camera.sensor), []
+    for window in cut_windows(camera, 30):
+        if window.index == 65:
+            settings = PipelineSettings(**change)
+            assert pipeline.prepare(settings) == {}
+            pipeline.configure(settings)
+        results.append(pipeline.step(window))
+    assert ids(results[64:]) == {(1,)}
+    assert all(result.action for result in results[64:])
+
+
+def test_faces_that_are_switched_off_and_on_again_get_new_ids(windows):
+    pipeline = Pipeline(SENSOR, face_settings())
+    assert ids([list(map(pipeline.step, windows[:20]))[-1]]) == {(1,)}
+    pipeline.configure(face_settings(faces={"enabled": False}))
+    assert pipeline.step(windows[20]).faces == ()
+    pipeline.configure(face_settings(), pipeline.prepare(face_settings()))
+    assert ids([list(map(pipeline.step, windows[21:]))[-1]]) == {(2,)}

@@ -68,7 +68,6 @@ def test_ctrl_c_stops_the_daemon_cleanly_and_finishes_its_recording(clip, tmp_pa
         assert "saved 10,000 events" in daemon.log()
     with open_source(target) as source:
         assert sum(len(packet.events) for packet in source) == 10_000
-    assert_refused(run_evlive("serve", clip, "--port", 0, "--record", target), "never overwrites")
 
 
 def test_process_writes_a_line_for_each_window_and_a_video_in_real_time(clip, tmp_path):

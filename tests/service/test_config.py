@@ -153,3 +153,34 @@ def test_a_refusal_does_not_quote_a_secret(load, text):
     with pytest.raises(SettingsError) as refusal:
         load(text)
     assert "sesame" not in str(refusal.value)
+
+
+def test_a_cameras_file_is_recognised_however_its_path_is_spelt(load, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for spelling in ("./clips/yard.npz", "clips/../clips/yard.npz", str(tmp_path / "clips/yard.npz")):
+        assert list(load(SAMPLE, [spelling]).cameras) == ["yard"]
+
+
+@pytest.mark.parametrize(
+    ("source", "key", "value"),
+    [("demo", "record_seconds", 1), ("davis", "loop", True), ("demo", "imu_baud", 9600)],
+)
+def test_a_setting_without_effect_is_refused_as_a_flag_and_named_in_a_file(load, caplog, source, key, value):
+    with pytest.raises(SettingsError, match=f"{key} does nothing"):
+        load("", [source], **{key: value})
+    load(f"{key} = {str(value).lower()}", [source])
+    assert f"{key} does nothing" in caplog.text
+
+
+@pytest.mark.parametrize(
+    "flags", [{"record": "a.aedat4"}, {"port": 1}, {"cameras": {"cam0": {"loop": True}}}]
+)
+def test_a_flag_that_the_command_does_not_heed_is_refused(flags):
+    with pytest.raises(SettingsError, match="does nothing in this command"):
+        load_config(None, ["demo"], flags, used=["rate_hz"])
+
+
+def test_a_users_model_is_found_beside_the_file_and_its_keys_are_checked(load, tmp_path):
+    assert load("custom.cars.model = 'a.onnx'").cameras["cam0"].custom["cars"].model == tmp_path / "a.onnx"
+    with pytest.raises(SettingsError, match=r"nearest is 'custom\.cars\.output'"):
+        load("[custom.cars]\nmodel = 'a.onnx'\noutputs = 'boxes'")
