@@ -18,7 +18,9 @@ logger = logging.getLogger(__name__)
 DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
 # Where the processor lacks bfloat16, emulating it is ten times slower than float32.
 _HAS_BFLOAT16 = (
-    torch.cuda.is_bf16_supported() if DEVICE.type == "cuda" else torch.cpu._is_avx512_bf16_supported()
+    torch.cuda.is_bf16_supported()
+    if DEVICE.type == "cuda"
+    else bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 )
 _CHECKPOINT_EVERY_S = 60.0
 

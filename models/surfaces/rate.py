@@ -7,7 +7,6 @@ from numpy.typing import NDArray
 
 from evlive.drivers.compiled import kernel
 from evlive.drivers.packets import Events, Image
-from evlive.drivers.prefetch import fetch_ahead
 
 from .method import Method, Parameters, memory_events_per_px, memory_s
 from .patches import Edges, patch_means
@@ -47,7 +46,6 @@ def _survival(
     width = np.uint64(column_edges[-1])
     tallies = np.zeros(len(row_edges) * (column_edges[-1] + 1), np.uint32)
     for i in range(len(events)):
-        fetch_ahead(events, i)
         tallies[first_tally_of_y[events[i].y] + min(np.uint64(events[i].x), width)] += 1
     survival = patch_means(tallies.astype(np.float32).reshape(len(row_edges), -1), row_edges, column_edges)
     for patch in range(survival.size):

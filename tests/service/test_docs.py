@@ -71,7 +71,7 @@ def test_the_sample_result_has_exactly_the_schemas_fields():
     ResultMessage(**sample)
 
 
-@pytest.mark.parametrize("page", ["settings.md", "deployment.md"])
+@pytest.mark.parametrize("page", ["settings.md", "deployment.md", "custom-models.md"])
 def test_the_sample_settings_load(page, tmp_path):
     for example in examples("toml", page):
         (tmp_path / "evlive.toml").write_text(example)
@@ -86,7 +86,7 @@ def test_the_guarantees_name_only_tests_that_exist():
 
 
 def test_the_settings_page_names_every_setting():
-    page = (DOCS / "settings.md").read_text()
+    page = (DOCS / "settings.md").read_text() + (DOCS / "custom-models.md").read_text()
     keys = dotted_fields(ServerSettings) | dotted_fields(CameraSettings)
     leaves = [key for key in keys if not any(other.startswith(f"{key}.") for other in keys)]
     assert [key for key in leaves if not re.search(rf"`[\w.]*\b{key.rpartition('.')[2]}`", page)] == []

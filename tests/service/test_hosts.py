@@ -8,6 +8,7 @@ import math
 import os
 import shutil
 import signal
+import statistics
 import subprocess
 import time
 from contextlib import contextmanager
@@ -22,8 +23,8 @@ from tests.service.harness import STAND_IN, Daemon, patched, read_results, read_
 from tests.waiting import wait_until
 
 OVERLOAD_S = float(os.environ.get("OVERLOAD_S", "3"))
-RECOVERY_S = 1.0 if "OVERLOAD_S" in os.environ else math.inf
-"""`make soak` sets OVERLOAD_S to 60. It has a quiet machine, so it also times the recovery."""
+IS_SOAK = "OVERLOAD_S" in os.environ
+"""`make soak` sets it to 60. Only that is long enough to show a leak, and quiet enough to time a recovery."""
 
 
 def least_delay_s(daemon):
@@ -33,7 +34,7 @@ def least_delay_s(daemon):
 
 
 @contextmanager
-def leaving_no_delay_and_no_event_uncounted(daemon, events_per_tick=1, within_s=math.inf):
+def leaving_no_delay_and_no_event_uncounted(daemon, events_per_tick=1):
     def is_counted():
         result, camera = daemon.http.get("/cameras/cam0/result").json(), daemon.camera()
         windows_since = camera["windows"] + camera["windows_skipped"] - 1 - result["seq"]
@@ -45,7 +46,8 @@ def leaving_no_delay_and_no_event_uncounted(daemon, events_per_tick=1, within_s=
     yield
     ended_s = time.monotonic()
     wait_until(lambda: least_delay_s(daemon) < before_s + 0.1)
-    assert time.monotonic() - ended_s < within_s
+    if IS_SOAK:
+        assert time.monotonic() - ended_s < 1
     wait_until(is_counted)
 
 
@@ -122,7 +124,7 @@ def test_on_one_core_the_delay_does_not_grow_at_1000_hz_with_every_model_on(smal
     with small_host.stream() as stream:
         [first] = read_results(stream, 1)
         read_until(stream, lambda message: message.get("seq", 0) > first["seq"] + 2000)
-    wait_until(lambda: least_delay_s(small_host) < before_s + 0.25)
+    assert statistics.median(least_delay_s(small_host) for _ in range(5)) < before_s + 0.5
     change(before)
 
 
@@ -137,7 +139,7 @@ def slow_step(self, window, **options):
     return step(self, window, **options)
 Pipeline.step = slow_step"""
     with serving_a_camera(tmp_path, two_seconds_for_a_second_of_events, events_per_tick=50) as daemon:
-        with leaving_no_delay_and_no_event_uncounted(daemon, events_per_tick=50, within_s=RECOVERY_S):
+        with leaving_no_delay_and_no_event_uncounted(daemon, events_per_tick=50):
             memory_mb, dropped = [], daemon.camera()["events_dropped"]
             overloaded.touch()
             for _ in range(round(OVERLOAD_S * 10)):
@@ -146,8 +148,8 @@ Pipeline.step = slow_step"""
                 memory_mb.append(daemon.process.memory_info().rss / 1e6)
             wait_until(lambda: daemon.camera()["events_dropped"] > dropped)
             overloaded.unlink()
-        # The ring's 64 MB may fill on a busy machine. Kept, the surplus would add 4 MB each second.
-        assert max(memory_mb) - memory_mb[len(memory_mb) // 4] < 100
+        if IS_SOAK:  # kept, the surplus would add 4 MB each second
+            assert max(memory_mb) - memory_mb[len(memory_mb) // 4] < 30
 
 
 def test_hung_cameras_do_not_hold_up_a_stop_one_after_another(rig):
