@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from evlive.drivers.errors import ModelError
 from evlive.drivers.files.video import Video
 from evlive.drivers.packets import Floats, Image
-from evlive.models.faces.geometry import Box, face_points
+from evlive.models.faces.geometry import face_points
 from evlive.models.tracking.boxes import Box
 
 from ..tables import read_member, read_picture, read_table
