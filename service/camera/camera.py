@@ -140,6 +140,7 @@ class Camera:
                 self._broken = True
                 self._reader.stop()
                 self._enter("failed", str(error) or type(error).__name__)
+        self._commands.close()
 
     def _turn(self) -> None:
         """Do the next thing that there is to do, or sleep until there may be one."""

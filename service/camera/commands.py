@@ -1,8 +1,9 @@
 """Work that other threads leave for the camera's thread, which alone may touch the pipeline."""
 
-from collections import deque
+import threading
 from collections.abc import Callable
 from concurrent.futures import Future
+from queue import SimpleQueue
 from typing import Any, TypeVar
 
 _Answer = TypeVar("_Answer")
@@ -13,19 +14,33 @@ class CommandQueue:
 
     def __init__(self, wake: Callable[[], None]) -> None:
         self._wake = wake
-        self._waiting: deque[tuple[Callable[[], Any], Future[Any]]] = deque()
+        self._waiting: SimpleQueue[tuple[Callable[[], Any], Future[Any]]] = SimpleQueue()
+        self._is_closed = False
+        self._closing = threading.Lock()
 
     def submit(self, command: Callable[[], _Answer]) -> Future[_Answer]:
+        """Any thread may ask. Once the queue is closed, the answer is cancelled."""
         answer: Future[_Answer] = Future()
-        self._waiting.append((command, answer))
+        with self._closing:
+            if self._is_closed:
+                answer.cancel()
+            else:
+                self._waiting.put((command, answer))
         self._wake()
         return answer
 
     def run(self) -> None:
-        while self._waiting:
-            command, answer = self._waiting.popleft()
+        """Carry out what is waiting, on the camera's thread."""
+        while not self._waiting.empty():
+            command, answer = self._waiting.get()
             if answer.set_running_or_notify_cancel():
                 try:
                     answer.set_result(command())
                 except Exception as error:
                     answer.set_exception(error)
+
+    def close(self) -> None:
+        """The camera's thread is ending, so nobody may be left waiting for it."""
+        with self._closing:
+            self._is_closed = True
+        self.run()
