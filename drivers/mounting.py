@@ -33,6 +33,8 @@ class MountedSource(SourceWrapper):
         self.sensor = replace(source.sensor, width=width, height=height)
         if lens := _chosen_lens(source, settings):
             self.sensor = replace(self.sensor, lens=self._upright_lens(lens))
+            if lens != source.sensor.lens:
+                self.grounds = {**self.grounds, "lens": "the settings"}
 
         frame = np.eye(3)
         frame[:2, :2] = self._turn

@@ -54,4 +54,5 @@ def attach_gyro(source: Source, path: Path, settings: SourceSettings) -> Source:
     """A separate device's gyro: a log for a recording, a pipe or serial port for a camera."""
     wrapper = (LiveGyro if source.live else LoggedGyro)(source, path, settings)
     wrapper.sensor = replace(source.sensor, has_imu=True)
+    wrapper.grounds = {**source.grounds, "imu": "--imu"}
     return wrapper

@@ -17,7 +17,7 @@ from ..packets import EVENT_DTYPE, Events, Floats, ImuSamples
 from .event_words import clear_padding
 from .flatbuffers import Table
 from .notes import NOTES_KEY, Notes
-from .recording import MAX_BLOCK_BYTES, MAX_HEADER_BYTES, FormatError, Recording
+from .recording import MAX_BLOCK_BYTES, MAX_HEADER_BYTES, FormatError, NoEventsError, Recording, choose_stream
 
 MAGIC = b"#!AER-DAT4.0\r\n"
 PACKET_HEADER = struct.Struct("<iI")
@@ -107,14 +107,11 @@ class Aedat4Recording(Recording):
         ]
 
     def _choose(self, cameras: list[_Stream]) -> _Stream:
-        wanted = self._settings.stream
-        chosen = [stream for stream in cameras if wanted in (None, str(stream.number), stream.camera)]
-        if len(chosen) == 1:
-            return chosen[0]
         if not cameras:
-            raise FormatError("it has no event stream")
-        choices = ", ".join(f"{stream.number} ({stream.camera})" for stream in cameras)
-        raise FormatError(f"choose one of its event streams with --stream: {choices}")
+            raise NoEventsError("it has no event stream")
+        named = {f"{stream.number} ({stream.camera})": stream for stream in cameras}
+        self._note("stream", name := choose_stream(named, self._settings.stream))
+        return named[name]
 
     def _read_events(self) -> Iterator[Events]:
         for position, packet in self._read_packets(self._events):

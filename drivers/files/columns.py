@@ -1,6 +1,5 @@
 """Works out which column of a table is which, or says which option would."""
 
-import logging
 import re
 from collections.abc import Sequence
 from typing import Any, TypeAlias
@@ -9,15 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..source import MAX_SIDE_PX
-from .recording import FormatError
-from .settings import FileSettings
-
-logger = logging.getLogger(__name__)
+from .recording import FormatError, NoEventsError
 
 Column: TypeAlias = NDArray[Any]
 
 SAMPLE_ROWS = 20_000
 """How many leading rows the inferences look at."""
+_STRAY_SHARE = 0.05
+"""The share of a column's values that may break its pattern."""
 
 _ROLE_WORDS = {
     "t": {"t", "ts", "time", "times", "timestamp", "timestamps", "stamp"},
@@ -44,36 +42,56 @@ def find_roles(names: Sequence[str]) -> list[int] | None:
     return places if len(set(places)) == 4 else None
 
 
-def choose_columns(names: Sequence[str], count: int, settings: FileSettings) -> list[int] | None:
-    """The places of t, x, y and p, if the user or the names give them."""
-    if settings.columns is None:
-        return find_roles(names)
-    roles = settings.columns.split(",")
-    if len(roles) > count:
-        raise FormatError(f"--columns names {len(roles)} columns, but it has {count}")
-    return [roles.index(role) for role in "txyp"]
+def parse_order(order: str) -> list[int]:
+    """The places of t, x, y and p in an order such as `y,x,_,p,t`."""
+    return [order.split(",").index(role) for role in "txyp"]
 
 
-def infer_columns(sample: Sequence[Column], names: Sequence[str], file_name: str) -> list[int]:
-    """Time rises, polarity has two values, and x comes before y unless a name says otherwise."""
-    if len(sample) != 4:
-        raise FormatError(
-            f"it has {len(sample)} columns, not named t, x, y and p; name them, as in --columns t,x,y,p"
+def describe_order(places: Sequence[int]) -> str:
+    """The inverse of `parse_order`."""
+    roles = dict(zip(places, "txyp", strict=True))
+    return ",".join(roles.get(place, "_") for place in range(max(places) + 1))
+
+
+def is_polarity(values: Column) -> bool:
+    return bool(np.isin(values, (-1, 0, 1)).all())
+
+
+def is_rising(values: Column) -> bool:
+    return _is_rare(values[1:] < values[:-1])
+
+
+def is_within(values: Column, limit: int) -> bool:
+    return _is_rare(values >= limit)
+
+
+def _is_rare(flags: NDArray[np.bool_]) -> bool:
+    return bool(flags.sum() <= _STRAY_SHARE * len(flags))
+
+
+def infer_columns(sample: Sequence[Column], names: Sequence[str]) -> list[int]:
+    """The places of t, x, y and p among four columns, by their values.
+
+    Polarity has two values. Time is the column that cannot be pixels, or else the one that rises: a simulator
+    may write each frame row by row. x comes before y unless a name says otherwise.
+    """
+    values = [np.nan_to_num(column.astype(np.float64), nan=0, posinf=0, neginf=0) for column in sample]
+    polarities = [place for place, column in enumerate(values) if is_polarity(column)]
+    others = [place for place in range(len(values)) if place not in polarities]
+    positive = [place for place in others if values[place].max() >= 1 and _is_rare(values[place] <= -1)]
+    is_like_events = polarities and len(positive) >= 2 and (len(values) == 4 or not any(names))
+    refusal = FormatError if is_like_events and len(values) <= 5 else NoEventsError
+    if len(values) != 4:
+        raise refusal(
+            f"it has {len(values)} columns, not named t, x, y and p; name them, as in --columns t,x,y,p"
         )
-    values = [column.astype(np.float64) for column in sample]
-    polarities = [place for place in range(4) if np.isin(values[place], (-1, 0, 1)).all()]
-    rising = [place for place in range(4) if (np.diff(values[place]) < 0).sum() <= len(values[place]) // 20]
-    times = [place for place in rising if place not in polarities]
-    if len(times) > 1:  # a few rows: pixels are small whole numbers
-        times = [place for place in times if (values[place] % 1).any() or values[place].max() >= MAX_SIDE_PX]
-    if len(times) != 1 or len(polarities) != 1:
-        raise FormatError("the order of its columns is ambiguous; give it, as in --columns t,x,y,p")
-    x, y = (place for place in range(4) if place not in times + polarities)
+    times = [p for p in others if not _is_rare((values[p] % 1 != 0) | (values[p] >= MAX_SIDE_PX))]
+    if len(times) != 1:
+        times = [place for place in times or others if is_rising(values[place])]
+    pixels = [place for place in positive if place not in times]
+    if len(times) != 1 or len(polarities) != 1 or len(pixels) != 2:
+        raise refusal("the order of its columns is ambiguous; give it, as in --columns t,x,y,p")
+    x, y = pixels
     if name_words(names[x]) & _ROLE_WORDS["y"] or name_words(names[y]) & _ROLE_WORDS["x"]:
         x, y = y, x
-    places = [times[0], x, y, polarities[0]]
-    order = ",".join("txyp"[places.index(place)] for place in range(4))
-    logger.warning(
-        "%s does not name all its columns; they look like %s (--columns sets them)", file_name, order
-    )
-    return places
+    return [times[0], x, y, polarities[0]]

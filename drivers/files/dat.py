@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from ..packets import Events, make_events
-from .recording import FormatError, count_leading
+from .recording import FormatError, NoEventsError, count_leading
 from .word_stream import ClockUnwrapper, WordRecording
 
 _PIXEL_EVENT_TYPES = (0, 12)
@@ -20,7 +20,7 @@ class DatRecording(WordRecording):
             raise FormatError(f"cut inside its header, at byte {self._file_bytes}")
         event_type, event_bytes = self._read_at(position, 2)
         if event_type not in _PIXEL_EVENT_TYPES or event_bytes != 8:
-            raise FormatError(
+            raise NoEventsError(
                 f"it holds DAT records of type {event_type}, not pixel events; open the _cd or _td file"
             )
         if int(fields.get("version", 2)) < 2:

@@ -263,13 +263,19 @@ ENCODINGS = {
 }
 
 
+def _initial_state() -> Integers:
+    return np.array([0, -_DAMAGE_SPAN_WORDS, _NO_FIELDS], np.int64)
+
+
 class Decoder:
     """Turns one stream's words into events."""
 
     def __init__(self, encoding: Encoding) -> None:
         self.has_time = False
+        self.undated = 0
+        """How many events came before the first time word. They cannot be delivered."""
         self._encoding = encoding
-        self._state = np.array([0, -_DAMAGE_SPAN_WORDS, _NO_FIELDS], np.int64)
+        self._state = _initial_state()
 
     def decode(self, words: Words) -> tuple[Events, int]:
         """The events, and how many words came before damage: all of them, if there is none."""
@@ -278,8 +284,13 @@ class Decoder:
             is_time = words[skipped : skipped + 1024] >> 8 * words.itemsize - 4 & 0xF == TIME_HIGH
             self.has_time = bool(is_time.any())
             skipped += int(is_time.argmax()) if self.has_time else len(is_time)
-        words = words[skipped:]
+        if skipped:
+            self.undated += len(self._run(words[:skipped], _initial_state())[0])
+        events, good_words = self._run(words[skipped:], self._state)
+        return events, skipped + good_words
+
+    def _run(self, words: Words, state: Integers) -> tuple[Events, int]:
         events = np.empty(self._encoding.count_events(words) + 1, EVENT_DTYPE)  # and one to write in vain
-        count, good_words = self._encoding.decode(words, self._state, as_words(events))
-        self._state[_LAST_UNDEFINED] -= len(words)
-        return events[:count], skipped + good_words
+        count, good_words = self._encoding.decode(words, state, as_words(events))
+        state[_LAST_UNDEFINED] -= len(words)
+        return events[:count], good_words

@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Iterator, Mapping
+from importlib import import_module
 
 import h5py
 import numpy as np
 
 from .arrays import ArrayRecording, StoredArray
 from .columns import Column
-from .recording import MAX_BLOCK_BYTES, FormatError
+from .recording import MAX_BLOCK_BYTES, FormatError, Size
 
 _ECF_FILTER = 36559
 
@@ -17,18 +18,16 @@ class Hdf5Recording(ArrayRecording):
     format = "hdf5"
     _library_errors = (OSError, ValueError, KeyError, RuntimeError, TypeError)
 
-    def _open(self) -> tuple[int, int] | None:
+    def _open(self) -> Size | None:
         self._hdf5 = self._resources.enter_context(h5py.File(self.name, "r", locking=False, rdcc_nbytes=0))
         return super()._open()
 
-    def _stated_size(self) -> tuple[int, int] | None:
-        attributes = self._hdf5.attrs
-        if "geometry" in attributes:
-            width, _, height = np.asarray(attributes["geometry"]).astype(str).item().partition("x")
-            return int(width), int(height)
-        if "width" in attributes and "height" in attributes:
-            return int(np.asarray(attributes["width"]).item()), int(np.asarray(attributes["height"]).item())
-        return super()._stated_size()
+    def _read_small(self, path: str) -> Column | None:
+        """An attribute counts as an array of its group."""
+        group, _, name = path.rpartition("/")
+        if (owner := self._hdf5.get(group or "/")) is not None and name in owner.attrs:
+            return np.ravel(owner.attrs[name])
+        return super()._read_small(path)
 
     def _list_arrays(self) -> Mapping[str, StoredArray]:
         arrays = {}
@@ -53,7 +52,7 @@ def _stored_array(dataset: h5py.Dataset) -> StoredArray:
         held = dataset[(slice(None),) * axis + (slice(0),)].swapaxes(0, axis)
         for start in range(0, dataset.shape[axis], block_rows):
             block = dataset[(slice(None),) * axis + (slice(start, start + block_rows),)].swapaxes(0, axis)
-            held = np.concatenate([held, block]) if len(held) else block
+            held = _join(held, block) if len(held) else block
             while len(held) >= step:
                 yield held[:step].swapaxes(0, axis)
                 held = held[step:]
@@ -61,6 +60,13 @@ def _stored_array(dataset: h5py.Dataset) -> StoredArray:
             yield held.swapaxes(0, axis)
 
     return StoredArray(dataset.shape, dataset.dtype, read)
+
+
+def _join(first: Column, second: Column) -> Column:
+    """NumPy would join records field by field, which is slower than unpacking them."""
+    if not first.dtype.names or first.dtype.hasobject:
+        return np.concatenate([first, second])
+    return np.concatenate([part.view(f"V{first.itemsize}") for part in (first, second)]).view(first.dtype)
 
 
 def _check_readable(dataset: h5py.Dataset) -> None:
@@ -73,6 +79,8 @@ def _check_readable(dataset: h5py.Dataset) -> None:
         raise FormatError(f"{dataset.name} claims {dataset.size} values, but none was written")
     properties = dataset.id.get_create_plist()
     for number, *_ in map(properties.get_filter, range(properties.get_nfilters())):
+        if not h5py.h5z.filter_avail(number):
+            import_module("hdf5plugin")  # registers Blosc, Zstandard, LZ4 and others
         if h5py.h5z.filter_avail(number):
             continue
         if number == _ECF_FILTER:
@@ -80,7 +88,4 @@ def _check_readable(dataset: h5py.Dataset) -> None:
                 "it needs Prophesee's ECF filter, which comes with OpenEB (or from prophesee-ai/hdf5_ecf);\n"
                 "set HDF5_PLUGIN_PATH to the folder that holds libH5Zecf, or use the RAW file"
             )
-        raise FormatError(
-            f"it needs HDF5 filter {number}; set HDF5_PLUGIN_PATH to a folder that holds it,\n"
-            "such as the plugins folder of the hdf5plugin package"
-        )
+        raise FormatError(f"it needs HDF5 filter {number}; set HDF5_PLUGIN_PATH to a folder that holds it")

@@ -35,13 +35,11 @@ class NpzRecording(ArrayRecording):
 
     def _list_arrays(self) -> Mapping[str, StoredArray]:
         if not zipfile.is_zipfile(self._file):
-            raise FormatError(f"cut at byte {self._file_bytes}, before the list of arrays that ends an .npz")
+            raise FormatError(
+                f"cut at byte {self._file_bytes}, before the list of contents that ends an .npz or a .zip"
+            )
         archive = self._resources.enter_context(zipfile.ZipFile(self._file))
         members = [name for name in archive.namelist() if name.endswith(".npy")]
-        if not members:
-            raise FormatError(
-                "it is a zip archive or a spreadsheet, not an .npz; unpack it, or save it as CSV"
-            )
         return {name.removesuffix(".npy"): _stored_array(partial(archive.open, name)) for name in members}
 
 

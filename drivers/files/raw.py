@@ -42,7 +42,9 @@ class RawRecording(WordRecording):
             )
         self._swap_halves = self.format == "evt21" and self._is_legacy(fields.get("endianness"))
         self._notes = Notes.model_validate_json(fields.get(NOTES_KEY, "{}"))
-        return self._stated_size(fields) or system_size
+        if not (size := self._stated_size(fields)) and system_size:
+            self._note("size", f"its system_ID, {fields['system_ID']}")
+        return size or system_size
 
     def _is_legacy(self, endianness: str | None) -> bool:
         """Whether EVT2.1's halves are swapped. Unstated, the time words tell: their other half is zero."""
@@ -64,16 +66,18 @@ class RawRecording(WordRecording):
             raise FormatError("its format and geometry lines give different sizes; set --width and --height")
         return min(sizes, default=None)
 
-    def _read_events(self) -> Iterator[Events]:
+    def _read_events(self) -> Iterator[Events | int]:
         encoding = ENCODINGS[self.format]
         decoder = Decoder(encoding)
         for position, words in self._read_words(self._data_start, encoding.word_dtype):
             if self._swap_halves:
                 words = words << 32 | words >> 32 & 0xFFFFFFFF
+            undated = decoder.undated
             events, good_words = decoder.decode(words)
             if self._notes.time_offset_us:
                 events["t"] += self._notes.time_offset_us
             self._progress = position / self._file_bytes
+            yield decoder.undated - undated
             yield events
             if good_words < len(words):
                 position += good_words * words.itemsize

@@ -1,235 +1,140 @@
-"""Events as lines of text: CSV and its relatives, with or without a header."""
+"""Events as lines of text: CSV and its relatives, with or without a header, plain or compressed."""
 
-import csv
-import os
+import bz2
+import gzip
+import lzma
 import re
-from collections.abc import Iterator
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from itertools import chain, islice
+from functools import partial
 from pathlib import Path
+from typing import IO, Any
 
 import numpy as np
 
-from ..packets import Events
-from .columns import SAMPLE_ROWS, Column, choose_columns, find_roles, infer_columns
-from .recording import FormatError, Recording
-from .table_events import events_from_columns
-from .time_units import choose_time_unit
+from .columns import find_roles
+from .formats import HEAD_BYTES, TEXT
+from .gyro_log import find_gyro
+from .layouts import Marks
+from .recording import FormatError, NoEventsError, Size, choose_stream
+from .tables import Rows, TableRecording
+from .text_table import TextPath, TextTable
 
-_MAX_LINE_CHARS = 1 << 16
-_MAX_PREAMBLE_LINES = 1000
-_SEPARATORS = ("\t", ";", "|", ",", None)  # None is any run of spaces
-_COMMENT = re.compile(r"[^\S\n]*(%|//|#(?!N/A|[A-Z/0]+[!?]))")  # but not a spreadsheet's #N/A or #REF!
-_COMMENT_LINE = re.compile(f"\n{_COMMENT.pattern}.*")
-_NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?|true|false", re.IGNORECASE)
-_THOUSANDS_OR_DECIMALS = re.compile(r"\b[1-9],\d{3}\b")
-_SIZE_LINE = re.compile(r"\W*(\d{2,4})[\s,;x]+(\d{2,4})\W*|.*\bgeometry\W+(\d+)\W*[x,]\W*(\d+)\W*")
+_SIZE_LINE = re.compile(
+    r"\W*(\d{2,4})[\s,;x]+(\d{2,4})\W*"
+    r"|.*\b(?:geometry|resolution)\W+(\d+)\W*[x,]\W*(\d+)\W*"
+    r"|.*\bwidth\W+(\d+)\W+height\W+(\d+)\W*",
+    re.IGNORECASE,
+)
+_UNPACKERS: dict[bytes, Callable[..., Any]] = {
+    b"\x1f\x8b": gzip.open,
+    b"BZh": bz2.open,
+    b"\xfd7zXZ": lzma.open,
+}
+_UNPACKING_ERRORS = (EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, RuntimeError, ValueError)
+_MAX_MEMBERS_TRIED = 50
 
 
-class TextRecording(Recording):
-    """Plain lines go through NumPy's parser. A chunk that it refuses is read cell by cell."""
-
+class TextRecording(TableRecording):
     format = "text"
-    _library_errors = (csv.Error,)
+    _library_errors = _UNPACKING_ERRORS
 
-    def _open(self) -> tuple[int, int] | None:
-        preamble, cells = self._find_first_row()
-        self._first_line = len(preamble) + 1
-        headers = [self._split_header(line, len(cells)) for line in reversed(preamble)]
-        nearest = headers[0] if headers and len(headers[0]) == len(cells) else [""] * len(cells)
-        self._names = next((names for names in headers if find_roles(names)), nearest)
-        self._cell_count = len(cells)
-        places = choose_columns(self._names, len(cells), self._settings)
-        self._places = places or [place for place, cell in enumerate(cells) if cell]
-        sample = self._read_sample()
-        if not places:
-            order = infer_columns(list(sample.T), [self._names[place] for place in self._places], self.name)
-            self._places, sample = [self._places[place] for place in order], sample[:, order]
-        time_place = self._places[0]
-        if re.fullmatch(r"\d[.,]\d{1,5}E\+\d\d", cells[time_place]):
+    def _open(self) -> Size | None:
+        file, self._table = self._open_table()
+        table, self._places = self._table, []
+        if find_gyro(table.names) and not find_roles(table.names) and not self._settings.columns:
+            raise NoEventsError("it is a gyro's log; give it as --imu, beside a recording")
+        marks = Marks(self.format, file.name, "", "\n".join(table.preamble))
+        self._settle_columns(table.names, table.numeric, marks, file)
+        first_time = "".join(table.first_cells[self._places[0] :][:1])
+        if re.fullmatch(r"\d[.,]\d{1,5}E\+\d\d", first_time):
             raise FormatError(
-                f"a spreadsheet has rounded its times, as in {cells[time_place]}; use the original file"
+                f"a spreadsheet has rounded its times, as in {first_time}; use the original file"
             )
-        time_name = self._names[time_place] if time_place < len(self._names) else ""
-        self._unit = self._settings.time_unit or choose_time_unit(
-            time_name, sample[:, 0], self._read_times(), states_size=False
-        )
-        return _stated_size(preamble, sample[:, 1:3])
+        self._settle_time_unit()
+        return self._stated_size() or self._layout_size()
 
-    def _find_first_row(self) -> tuple[list[str], list[str]]:
-        """Settle the separator. Return the lines above the first row of numbers, and that row's cells."""
-        preamble: list[str] = []
-        lines = chain.from_iterable(text.split("\n") for _, text in self._read_lines(1))
-        for line in islice(lines, _MAX_PREAMBLE_LINES):
-            for self._separator in _SEPARATORS:
-                if self._count_numbers(line) >= 4:
-                    self._check_preamble(preamble, len(self._split(line)))
-                    return preamble, self._split(line)
-            preamble.append(line)
-        problem = "no line near its start has plain numbers for t, x, y and p"
-        for number, line in enumerate(preamble[:20], 1):
-            if len(re.findall(r"\d+", line)) >= 3 and not _is_comment(line):
-                raise FormatError(f"it is text, but {problem}; line {number} is {line[:60]!r}")
-        raise FormatError(f"it is text in an unknown format or with no events: {problem}")
+    def _open_table(self) -> tuple[TextPath, TextTable]:
+        path = Path(self.name)
+        return path, self._table_in(lambda: path.open("rb"))
 
-    def _check_preamble(self, preamble: list[str], cell_count: int) -> None:
-        """A first row with a bad cell must not pass for a title."""
-        for number, line in enumerate(preamble, 1):
-            if self._count_numbers(line) >= 3 and len(self._split(line)) == cell_count:
-                raise _bad_line(number, line)
+    def _table_in(self, open_bytes: Callable[[], IO[bytes]], unpacked_bytes: int | None = None) -> TextTable:
+        return TextTable(open_bytes, _find_events_or_gyro, "an event", self._chunk_bytes, unpacked_bytes)
 
-    def _count_numbers(self, line: str) -> int:
-        numbers = [cell for cell in self._split(line) if _NUMBER.fullmatch(cell)]
-        is_numbered_header = numbers == [str(place) for place in range(len(numbers))]  # as pandas writes
-        return 0 if _is_comment(line) or is_numbered_header else len(numbers)
+    def _stated_size(self) -> Size | None:
+        """Two bare numbers may be no size at all: the events tell."""
+        x, y = self._sample[1:3]
+        for number, line in enumerate(self._table.preamble, 1):
+            if match := _SIZE_LINE.fullmatch(line[:200]):
+                first, second = map(int, filter(None, match.groups()))
+                width, height = self._orient_size((first, second))
+                if ((x < width) & (y < height)).mean() > 0.5:
+                    self._note("size", f"line {number}")
+                    return width, height
+        return None
 
-    def _split(self, line: str) -> list[str]:
-        if self._separator is None:
-            return [cell.strip("\"'") for cell in line.split()]
-        cells = next(csv.reader([line.rstrip("\n")], delimiter=self._separator, skipinitialspace=True), [])
-        return [cell.strip().strip("'") for cell in cells]
-
-    def _split_header(self, line: str, count: int) -> list[str]:
-        line, is_comment = re.subn(r"^\s*(#|%|//)+\s*([\w ]+:)?", "", line)
-        line = re.sub(r"\s+(?=[(\[])", "", line)  # a unit stays with its name
-        names = self._split(line)
-        names = names if len(names) >= min(count, 4) else re.split(r"[\s,;]+", line.strip())
-        if is_comment and len(names) > count == 4:  # a sentence, such as `the order is t x y p`
-            return [names[place] for place in sorted(find_roles(names) or ())]
-        return names
-
-    def _read_lines(self, first_line: int) -> Iterator[tuple[int, str]]:
-        """Yield chunks of whole lines, without the last line end, each with the number of its first."""
-        with Path(self.name).open(encoding="utf-8-sig", errors="replace") as file:
-            for _ in range(first_line - 1):
-                file.readline()
-            # NumPy's parser holds the GIL, so it gets little at a time.
-            while text := file.read(max(self._chunk_bytes // 8, 1)):
-                rest = file.readline(_MAX_LINE_CHARS)
-                text = (text + rest).removesuffix("\n")
-                last_line = first_line + text.count("\n")
-                if len(rest) == _MAX_LINE_CHARS:
-                    yield first_line, text.rpartition("\n")[0]
-                    raise FormatError(f"line {last_line} is over the limit of {_MAX_LINE_CHARS} characters")
-                self._progress = os.lseek(file.fileno(), 0, os.SEEK_CUR) / self._file_bytes
-                yield first_line, text
-                first_line = last_line + 1
-
-    def _read_rows(self) -> Iterator[tuple[int, str, Column]]:
-        for first_line, text in self._read_lines(self._first_line):
-            if (rows := self._parse_plain(text)) is not None:
-                yield first_line, text, rows
-                continue
-            good: list[list[float]] = []
-            for number, line in enumerate(text.split("\n"), first_line):
-                try:
-                    good += self._parse_cells(line)
-                except (ValueError, IndexError):
-                    yield first_line, text, np.reshape(good, (-1, len(self._places)))
-                    raise _bad_line(number, line) from None
-            yield first_line, text, np.reshape(good, (-1, len(self._places)))
-
-    def _read_times(self) -> Iterator[Column]:
-        with suppress(FormatError):  # reported when the events get there
-            for _, _, rows in self._read_rows():
-                yield rows[:, 0]
-
-    def _parse_plain(self, text: str) -> Column | None:
-        if any(sign in text for sign in "#%/"):
-            text = _COMMENT_LINE.sub("", f"\n{text}")
-        if "e" in (text := text.lower()):
-            text = text.replace("true", "1").replace("false", "0")
-        if self._separator != "," and "," in text and not _THOUSANDS_OR_DECIMALS.search(text):
-            text = text.replace(",", ".")
-        if not text.strip():
-            return None
-        try:
-            rows: Column = np.loadtxt(
-                text.split("\n"),
-                usecols=self._places,
-                delimiter=self._separator,
-                quotechar='"',
-                comments=None,
-                ndmin=2,
-            )
-        except ValueError:
-            return None
-        cells = text.count(self._separator) + len(rows) if self._separator else len(text.split())
-        return rows if cells == len(rows) * self._cell_count else None
-
-    def _parse_cells(self, line: str) -> list[list[float]]:
-        """One row, or none for a line that is not meant as one."""
-        if self._is_filler(line):
-            return []
-        cells = self._split(line.partition("#")[0])
-        if any(cells[max(self._cell_count, len(self._names)) :]):
-            raise ValueError("more cells than the first row has")
-        if any(_THOUSANDS_OR_DECIMALS.fullmatch(cells[place]) for place in self._places[1:3]):
-            raise ValueError("the comma may mark thousands or decimals")
-        return [[_parse_number(cells[place]) for place in self._places]]
-
-    def _is_filler(self, line: str) -> bool:
-        if _is_comment(line) or not line.strip(' \t,;|"\x1a\ufeff'):
-            return True
-        if any(map(str.isdigit, line)):
-            return False
-        return self._split_header(line.lstrip("\ufeff"), self._cell_count) == self._names
-
-    def _read_sample(self) -> Column:
-        parts = []
-        try:
-            for _, _, rows in self._read_rows():
-                parts.append(rows)
-                if sum(map(len, parts)) >= SAMPLE_ROWS:
-                    break
-        except FormatError:
-            if not sum(map(len, parts)):  # otherwise the good part plays first
-                raise
-        return np.concatenate(parts)[:SAMPLE_ROWS]
-
-    def _read_events(self) -> Iterator[Events]:
-        previous_us = np.empty(0, np.int64)
-        for first_line, text, rows in self._read_rows():
-            events, last = events_from_columns(list(rows.T), self._unit), text[text.rfind("\n") + 1 :]
-            previous_us = np.append(previous_us, events["t"][-2:])[-2:]
-            if len(events) == len(rows) > 0 and self._is_cut_in_last_time(last, previous_us):
-                yield events[:-1]
-                raise _bad_line(first_line + text.count("\n"), last)
-            yield events
-            if len(events) < len(rows):
-                lines = enumerate(text.split("\n"), first_line)
-                numbered = [pair for pair in lines if not self._is_filler(pair[1])]
-                number, line = numbered[len(events)]
-                raise _bad_line(number, line, "has an impossible time, or a polarity other than -1, 0 or 1")
-
-    def _is_cut_in_last_time(self, line: str, last_two_us: Column) -> bool:
-        """A time that has lost digits is still a number, but it falls, and no line end follows it."""
-        if self._places[0] != self._cell_count - 1 or last_two_us[-1] >= last_two_us[0]:
-            return False
-        ending = b"\n" + line.encode()
-        return self._read_at(max(self._file_bytes - len(ending), 0), len(ending)) == ending
+    def _read_columns(self, places: Sequence[int]) -> Iterator[Rows]:
+        ends_in_time = self._places[:1] == [places[0]] == [len(self._table.first_cells) - 1]
+        last_times = np.empty(0)
+        for rows in self._table.read(places, pixels=self._places[1:3], ragged=True):
+            self._progress = self._table.progress
+            last_times = np.append(last_times, rows.values[0, -2:])[-2:]
+            # A time that has lost digits is still a number, but it falls, and no line end follows it.
+            if ends_in_time and rows.is_unfinished and last_times[-1] < last_times[0]:
+                yield Rows(list(rows.values[:, :-1]), rows.error)
+                raise rows.error(-1, "is cut or is not an event")
+            yield Rows(list(rows.values), rows.error)
 
 
-def _stated_size(preamble: list[str], pixels: Column) -> tuple[int, int] | None:
-    """Two bare numbers may have the height first, or be no size at all: the events tell."""
-    for line in preamble:
-        if match := _SIZE_LINE.fullmatch(line[:200]):
-            size = int(match[1] or match[3]), int(match[2] or match[4])
-            inside = (pixels < size).all(axis=1)
-            if not inside.all() and (pixels < size[::-1]).all():
-                return size[1], size[0]
-            if inside.mean() > 0.5:
-                return size
-    return None
+class CompressedTextRecording(TextRecording):
+    """gzip, bzip2 or xz."""
+
+    def _open_table(self) -> tuple[TextPath, TextTable]:
+        head = self._read_at(0, 8)
+        unpack = next(unpack for magic, unpack in _UNPACKERS.items() if head.startswith(magic))
+        open_bytes, is_text = partial(unpack, self.name, "rb"), False
+        with suppress(OSError, *_UNPACKING_ERRORS):
+            is_text = _is_text(open_bytes)
+        if not is_text:
+            raise NoEventsError("it is compressed, and is cut or holds no text; unpack it first")
+        return Path(self.name), self._table_in(open_bytes)
 
 
-def _bad_line(number: int, line: str, problem: str = "is cut or is not an event") -> FormatError:
-    return FormatError(f"line {number} {problem}: {line[:60]!r}")
+class ZippedTextRecording(TextRecording):
+    """A zip archive with a text of events, and perhaps the files that belong beside it."""
+
+    def _open_table(self) -> tuple[TextPath, TextTable]:
+        archive = self._resources.enter_context(zipfile.ZipFile(self._file))
+        if "[Content_Types].xml" in archive.namelist() or "mimetype" in archive.namelist():
+            raise NoEventsError("it is a spreadsheet or a document; save it as CSV")
+        members = [
+            each for each in archive.infolist() if not re.search(r"/$|(^|/)\.|\.(png|jpe?g)$", each.filename)
+        ]
+        members = [each for each in members if each.filename == self._settings.stream] or members
+        tables = {}
+        for member in members[:_MAX_MEMBERS_TRIED]:
+            open_bytes = partial(archive.open, member)
+            if _is_text(open_bytes):
+                with suppress(*[NoEventsError] * (len(members) > 1)):
+                    tables[member.filename] = self._table_in(open_bytes, member.file_size)
+        likely = {
+            name: each
+            for name, each in tables.items()
+            if len(each.numeric) <= 5 and not find_gyro(each.names)
+        }
+        if not (tables := likely or tables):
+            raise NoEventsError("it is a zip archive with no text of events; unpack it first")
+        name = choose_stream(tables, self._settings.stream)
+        self._note("stream", name)
+        return zipfile.Path(archive, name), tables[name]
 
 
-def _is_comment(line: str) -> bool:
-    return bool(_COMMENT.match(line))
+def _find_events_or_gyro(names: Sequence[str]) -> list[int] | None:
+    return find_roles(names) or find_gyro(names)
 
 
-def _parse_number(cell: str) -> float:
-    return float({"true": "1", "false": "0"}.get(cell.lower(), cell).replace(",", "."))
+def _is_text(open_bytes: Callable[[], IO[bytes]]) -> bool:
+    with open_bytes() as stream:
+        return bool(re.match(TEXT, stream.read(HEAD_BYTES)))

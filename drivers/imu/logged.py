@@ -1,7 +1,6 @@
 """Joins a gyro's log file to a recording."""
 
 import logging
-from array import array
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -10,17 +9,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import SettingsError, SourceError
-from ..packets import ImuSamples, Packet, make_imu
+from ..files.gyro_log import read_gyro_log
+from ..files.recording import FormatError
+from ..files.text_table import LineError
+from ..packets import ImuSamples, Packet
 from ..settings import SourceSettings
 from ..source import Source, SourceWrapper
-from .lines import MAX_LINE_BYTES, GyroLines, Sample, implausible_error, is_plausible
 
 logger = logging.getLogger(__name__)
 
 _LEAD_US = 100_000
 _SAME_CLOCK_SLACK_US = 10_000_000
 _UNIX_TIME_US = 10**15  # 2001; no device has been on for that long
-_REPEAT_US = 100_000
 
 
 class LoggedGyro(SourceWrapper):
@@ -32,20 +32,20 @@ class LoggedGyro(SourceWrapper):
         self._samples = _read_log(path, settings)
 
     def __iter__(self) -> Iterator[Packet]:
-        times_us, sent = None, 0
+        samples, times_us, sent = self._samples.copy(), None, 0
         for packet in self._source:
             start = sent
             if len(packet.events):
                 if times_us is None:
-                    times_us = self._align(int(packet.events["t"][0]))
+                    times_us = self._align(samples, int(packet.events["t"][0]))
                 # The median is a time that one wild event cannot move far ahead.
                 last_us = int(np.median(packet.events["t"][-5:]))
                 sent = max(sent, int(times_us.searchsorted(last_us + _LEAD_US)))
-            yield replace(packet, imu=self._samples[start:sent])
+            yield replace(packet, imu=samples[start:sent])
 
-    def _align(self, first_event_us: int) -> NDArray[np.int64]:
+    def _align(self, samples: ImuSamples, first_event_us: int) -> NDArray[np.int64]:
         """Move the samples onto the events' clock, and return their times as they will be once offset."""
-        times_us: NDArray[np.int64] = self._samples["t"]
+        times_us: NDArray[np.int64] = samples["t"]
         covers_start = times_us[0] - _SAME_CLOCK_SLACK_US <= first_event_us - self._offset_us <= times_us[-1]
         if not covers_start and min(times_us[0], first_event_us) < _UNIX_TIME_US:
             logger.warning("%s has its own clock; taking it to start with the events", self._path)
@@ -56,26 +56,9 @@ class LoggedGyro(SourceWrapper):
 def _read_log(path: Path, settings: SourceSettings) -> ImuSamples:
     if path.exists() and not path.is_file():
         raise SettingsError(f"{path} is not a file; a pipe or serial port can only join a live camera")
-    lines, times_us, gyro = GyroLines(settings), array("q"), array("f")
-
-    def keep(samples: list[Sample]) -> None:
-        for sample in samples:
-            if not is_plausible(sample):
-                raise implausible_error(path)
-            if times_us and sample[0] < times_us[-1] - _REPEAT_US:  # a lesser fall is counted as an IMU fault
-                raise SourceError(f"time goes back in {path}, from {times_us[-1]} to {sample[0]} us")
-            times_us.append(sample[0])
-            gyro.extend(sample[1:])
-
     try:
-        with path.open("rb") as file:
-            for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_BYTES), b""), 1):
-                started, unreadable = lines.started, lines.unreadable_lines
-                keep(lines.feed(line))
-                # A logger that was stopped may leave half a line, but only at the very end.
-                if started and lines.unreadable_lines > unreadable and line.endswith(b"\n"):
-                    raise SourceError(f"line {number} of {path} is not a gyro sample like those before it")
+        return read_gyro_log(path, settings.imu_columns, settings.imu_gyro_unit)
     except OSError as error:
         raise SourceError(f"cannot read the IMU log {path}: {error.strerror}") from error
-    keep(lines.finish())
-    return make_imu(times_us, np.reshape(gyro, (-1, 3)))
+    except FormatError as error:
+        raise (SourceError if isinstance(error, LineError) else SettingsError)(f"{path}: {error}") from error

@@ -14,12 +14,12 @@ if TYPE_CHECKING:
 
 @with_source_options
 def info(
-    file: Annotated[Path, typer.Argument(metavar="FILE", help="A recording or a video.")],
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="A recording, its folder, or a video.")],
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
     *,
     source_options: SourceOptions,
 ) -> None:
-    """Read a recording through, and print its format, size, counts and times."""
+    """Read a recording through, and print its format, size, counts and times, and their grounds."""
     from evlive.drivers import SourceError
     from evlive.drivers.opening import open_source
 
@@ -37,6 +37,8 @@ def info(
             "imu_samples": 0,
             "events_dropped": 0,
             "simulated": source.simulated,
+            "lens": source.sensor.lens and source.sensor.lens.model_dump(),
+            "grounds": dict(source.grounds),
         }
         try:
             for packet in with_progress(source, source):
@@ -60,6 +62,14 @@ def _count(packet: "Packet", summary: dict[str, Any]) -> None:
 
 
 def _print(summary: dict[str, Any], as_json: bool) -> None:
-    print(
-        json.dumps(summary) if as_json else "\n".join(f"{key:<15}{value}" for key, value in summary.items())
-    )
+    if as_json:
+        print(json.dumps(summary))
+        return
+    lens = " ".join(f"{key}={value}" for key, value in (summary["lens"] or {}).items())
+    for key, value in (summary | {"lens": lens or None}).items():
+        if key != "grounds":
+            print(f"{key:<15}{value}")
+    if summary["grounds"]:
+        print("\ngrounds")
+    for topic, grounds in summary["grounds"].items():
+        print(f"  {topic + ':':<13}{grounds}")

@@ -11,6 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import cv2
+import h5py
 import numpy as np
 
 from evlive.drivers import make_events, open_source
@@ -21,7 +22,7 @@ from evlive.models import Stabilizer, Surface
 from evlive.service.cli import app
 from tests.bench.daemon import people
 from tests.bench.timing import Row
-from tests.drivers.files.samples import WRITERS, random_events, record
+from tests.drivers.files.samples import SIZES, WRITERS, events_for, record
 from tests.shared_data import SHARED_DATA
 
 LENGTHS = (1, 10)
@@ -78,10 +79,27 @@ def command(name, *options, new_file=None):
 
 
 def formats(folder):
-    tables = [random_events(TABLE_EVENTS * length, mean_step_us=1) for length in LENGTHS]
     for name, write in WRITERS.items():
-        paths = [write(folder / f"{name}{len(events)}", events) for events in tables]
-        yield measure(f"Read {name}, 640x480", "M events/s", TABLE_EVENTS / 1e6, read, paths)
+        counts = [TABLE_EVENTS * length for length in LENGTHS]
+        paths = [
+            write(folder / f"{name}{count}", events_for(name, count, mean_step_us=1)) for count in counts
+        ]
+        size = "x".join(map(str, SIZES.get(name, (640, 480))))
+        yield measure(f"Read {name}, {size}", "M events/s", TABLE_EVENTS / 1e6, read, paths)
+        if name.startswith("hdf5"):
+            yield measure(
+                f"The arrays of that {name} file, by h5py alone",
+                "M events/s",
+                TABLE_EVENTS / 1e6,
+                unpack,
+                paths,
+            )
+
+
+def unpack(path):
+    with h5py.File(path) as file:
+        group = file.get("events") or file["CD"]
+        return [dataset[()] for dataset in group.values()]
 
 
 def commands(folder, width=1280, height=720):

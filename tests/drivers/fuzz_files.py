@@ -3,7 +3,8 @@
     python -m tests.drivers.fuzz_files [SECONDS] [SEED]
 
 A file must play or raise a SourceError, keep its events on the sensor, and give the same events for any
-chunking. HDF5 is left out: its parser is not ours.
+chunking. HDF5 and MATLAB are left out: their parsers are not ours. So are bags' containers, but for ROS 1's,
+through which the changes reach our readers of messages.
 """
 
 import faulthandler
@@ -15,12 +16,28 @@ import tempfile
 import time
 import warnings
 from collections import Counter
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 
 HANG_S = 120
-STREAMED_WORDS = {"evt2", "evt21", "evt3", "dat", "aedat2", "aedat4", "aedat4 unpacked", "npy"}
+STREAMED_WORDS = {
+    "evt2",
+    "evt21",
+    "evt3",
+    "dat",
+    "aedat2",
+    "aedat4",
+    "aedat4 unpacked",
+    "aedat3",
+    "nmnist",
+    "npy",
+}
+LEFT_OUT = ("hdf5", "mat", "ros2")
+CALIBRATION = (
+    b"cam0:\n  intrinsics: [250, 251, 177, 130]\n  distortion_coeffs: [0.1]\n  resolution: [346, 260]\n"
+)
 
 
 def mutate(data, random):
@@ -64,21 +81,69 @@ def without_compression(aedat4):
     return bytes(data) + lz4.frame.decompress(aedat4[index_start:])
 
 
+def other_parsers(path):
+    """An input, a parser and its refusals, for the parsers that the recordings do not reach."""
+    import struct
+
+    from evlive.drivers import SettingsError, SourceSettings
+    from evlive.drivers.files.calibration import read_cameras
+    from evlive.drivers.files.gyro_log import read_gyro_log
+    from evlive.drivers.files.recording import FormatError
+    from evlive.drivers.files.ros_messages import EventArrays, EventPackets, Message, camera_info
+    from evlive.drivers.imu.lines import GyroLines
+    from tests.drivers.files.bags import Bag
+    from tests.drivers.files.samples import evt3_words, random_events
+
+    log = b"t(us),gx(d/s),gy,gz,frame\n" + b"".join(b"%d,0.1,-25,3e-2,imu\n" % (n * 1000) for n in range(60))
+    events, bag = random_events(40), Bag("mcap")
+    bag.events("/a", events).packet("/b", 1, "evt3", np.array(evt3_words(events), "<u2").tobytes())
+    array, packet, info = (bytes(message[-1]) for message in bag.camera_info("/c").messages)
+    message_errors = FormatError, struct.error, ValueError
+
+    def message():
+        return Message(path.read_bytes(), is_cdr=True)
+
+    def live_gyro():
+        lines = GyroLines(SourceSettings())
+        for line in path.read_bytes().split(b"\n"):
+            lines.feed(line)
+
+    return [
+        (log, lambda: read_gyro_log(path), FormatError),
+        (log, live_gyro, SettingsError),
+        (CALIBRATION, lambda: read_cameras(path)[0].lens(346, 260), ValueError),
+        (array, lambda: EventArrays().decode(message()), message_errors),
+        (packet, lambda: EventPackets().decode(message()), message_errors),
+        (info, lambda: camera_info(message(), ""), message_errors),
+    ]
+
+
 def fuzz(folder, seconds, seed):
     from evlive.drivers import SourceError
-    from tests.drivers.files.samples import WRITERS, Played, random_events
+    from tests.drivers.files.samples import WRITERS, Played, events_for
 
-    events = random_events(200, mean_step_us=200)
+    events = {name: events_for(name, 200, mean_step_us=200) for name in [*WRITERS, "aedat4 unpacked"]}
     originals = {
-        name: write(folder / name, events).read_bytes() for name, write in WRITERS.items() if name != "hdf5"
+        name: write(folder / name, events[name]).read_bytes()
+        for name, write in WRITERS.items()
+        if not name.startswith(LEFT_OUT)
     }
     originals["aedat4 unpacked"] = without_compression(originals["aedat4"])
     path, random, outcomes = folder / "case", np.random.default_rng(seed), Counter()
-    for original in originals.values():
+    for name, original in originals.items():
         path.write_bytes(original)
-        assert Played(path).is_exactly(events)
+        assert Played(path).is_exactly(events[name])
+    parsers = other_parsers(path)
+    for original, parse, _ in parsers:
+        path.write_bytes(original)
+        parse()
     deadline = time.monotonic() + seconds
     while time.monotonic() < deadline:
+        for original, parse, refusals in parsers:
+            path.write_bytes(mutate(original, random))
+            with suppress(refusals):
+                parse()
+            outcomes["other parsers"] += 1
         for name, original in originals.items():
             path.write_bytes(mutate(original, random))
             faulthandler.dump_traceback_later(HANG_S, exit=True)

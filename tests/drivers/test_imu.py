@@ -49,6 +49,8 @@ def table(line, header="", us_per_unit=1, gyro_scale=1.0, shift_us=0):
 
 PLAIN = "{:.0f} {} {} {}\n"
 EUROC = "#timestamp [ns],w_RS_S_x [rad s^-1],w_RS_S_y [rad s^-1],w_RS_S_z [rad s^-1],a_x,a_y,a_z\n"
+ROSTOPIC = f"%time,field.header.stamp,frame,{','.join(f'field.angular_velocity.{axis}' for axis in 'xyz')}\n"
+PHYPHOX = '"Time (s)","Gyroscope x (rad/s)","Gyroscope y (rad/s)","Gyroscope z (rad/s)","Absolute (rad/s)"\n'
 
 
 @pytest.mark.parametrize(
@@ -68,13 +70,40 @@ EUROC = "#timestamp [ns],w_RS_S_x [rad s^-1],w_RS_S_y [rad s^-1],w_RS_S_z [rad s
         (table(PLAIN, shift_us=-START_US), {}),
         (table(PLAIN, shift_us=700), {"imu_offset_us": -700}),
         (table(PLAIN, shift_us=3 * 10**9), {"imu_offset_us": -3 * 10**9}),
+        (table("{},{},{},{},imu link\n", "t,gx,gy,gz,frame_id\n"), {}),
+        (table("imu,{},{},{},{}\r"), {}),
+        (table("{},{},{},{}\n,,,\n\n", "t,gx,gy,gz\n,,,\n"), {}),
+        (table("{}, {} {} {}\n", "MPU6050 rate 100 range 2000 dlpf 3 address 68\n"), {}),
+        (table("{},{},{},{}\n", "t,gx,gy,gz\nus,deg/s,deg/s,deg/s\n", gyro_scale=180 / np.pi), {}),
+        (table(PLAIN, "# the gyro is in degrees per second\n", gyro_scale=180 / np.pi), {}),
+        (table("{0},{3},{2},{1}\n", "time,z,y,x\n"), {}),
+        (table("9,{},imu,{},{},{}\n", ROSTOPIC, us_per_unit=1e-3), {}),
+        (table("{},{},{},{},1\n", PHYPHOX, us_per_unit=1e6), {}),
     ],
-    ids=range(14),
+    ids=range(23),
 )
 def test_a_log_as_people_save_it_gives_the_same_samples(read_imu, text, settings):
     samples = read_imu(text, **settings)
     np.testing.assert_array_equal(samples["t"], TIMES_US)
     np.testing.assert_allclose(samples["gyro"], GYRO, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("units", "per_rad_s"),
+    [
+        (
+            "(d/s)| [deg/s]|_dps| (°/s)|[º/s]| (Degrees per second)|_deg_s| [deg s^-1]|Deg| (DPS)|(deg/sec)",
+            180 / np.pi,
+        ),
+        ("(rad/s)| [rad s^-1]|_radps| (1/s)|_raw|", 1),
+        (" [mdps]|(mdeg/s)", 180_000 / np.pi),
+        (" (rpm)", 30 / np.pi),
+    ],
+)
+def test_any_spelling_of_a_gyros_unit_is_understood(read_imu, units, per_rad_s):
+    for unit in units.split("|"):
+        text = table("{},{},{},{}\n", f"t,gyroX{unit},gyroY{unit},gyroZ{unit}\n", gyro_scale=per_rad_s)
+        np.testing.assert_allclose(read_imu(text)["gyro"], GYRO, atol=1e-6, err_msg=unit)
 
 
 def test_a_log_in_unix_time_may_start_long_after_the_recording(read_imu):
@@ -106,8 +135,13 @@ def test_a_log_on_the_recordings_clock_keeps_its_times(read_imu):
         (table(PLAIN) + "oops\n" + table(PLAIN, shift_us=10**6), "line 101"),
         (table(PLAIN) * 2, "time goes back"),
         ("", "no lines of"),
+        (table(PLAIN, "t gx gy gz\n4998000 n/a 0 0\n"), "line 2 "),
+        (table("{},{},{},{}\n", "t,gx,gy,gz\n\n4998000,,,\n"), "line 3 "),
+        (table(PLAIN, "t gx(LSB) gy(LSB) gz(LSB)\n"), "'LSB'|'lsb'"),
+        (table(PLAIN, "t ax ay az\n"), "imu_columns"),
+        (table(PLAIN, "t(s) gx gy gz\n"), "a second in s;"),
     ],
-    ids=range(6),
+    ids=range(11),
 )
 def test_an_ambiguous_or_damaged_log_names_the_cause(read_imu, text, message):
     with pytest.raises(EvliveError, match=message):

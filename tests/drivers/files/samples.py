@@ -1,5 +1,9 @@
 """Small recordings made from known events, by encoders written apart from the product's decoders."""
 
+import gzip
+import struct
+import zipfile
+
 import numpy as np
 
 from evlive.drivers import Packet, Sensor, SourceError, make_events, make_imu
@@ -97,6 +101,42 @@ def write_aedat2(path, events, chip="eu.seebetter.ini.chips.davis.Davis640"):
     return path
 
 
+def aedat3_packet(kind, source, records, overflows=0):
+    counts = [len(records)] * 3
+    return struct.pack("<hhiiiiii", kind, source, records.itemsize, 4, overflows, *counts) + records.tobytes()
+
+
+def polarity_records(events):
+    t, x, y, p = (events[name].astype(np.uint64) for name in "txyp")
+    return t % (1 << 31) << 32 | x << 17 | y << 2 | p << 1 | 1
+
+
+def write_aedat3(path, events):
+    """With an IMU sample of 1 g along X and 10 degrees a second about Y before each packet of fifty."""
+    packets = [b"#!AER-DAT3.1\r\n#Format: RAW\r\n#Source 1: DAVIS640\r\n#!END-HEADER\r\n"]
+    for start in range(0, len(events), 50):
+        imu = np.array([(1, events["t"][start], (1, 0, 0, 0, 10, 0, 25))], "<u4,<i4,7<f4")
+        packets += aedat3_packet(3, 1, imu), aedat3_packet(1, 1, polarity_records(events[start : start + 50]))
+    path.write_bytes(b"".join(packets))
+    return path
+
+
+def write_nmnist(path, events):
+    """It holds at most 256x240 pixels: see `SIZES`."""
+    t, x, y, p = (events[name].astype(np.int64) for name in "txyp")
+    path.write_bytes(np.column_stack([x, y, p << 7 | t >> 16, t >> 8, t]).astype(np.uint8).tobytes())
+    return path
+
+
+def bag_writer(storage):
+    def write(path, events):
+        from tests.drivers.files.bags import Bag
+
+        return Bag(storage).events("/dvs/events", events).imu("/dvs/imu", random_imu(events)).write_file(path)
+
+    return write
+
+
 def record(path, events, imu=None, sensor=None, **options):
     recorder = Recorder(path, sensor or Sensor(640, 480, has_imu=imu is not None), **options)
     recorder.write(Packet(events, make_imu() if imu is None else imu), wait=True)
@@ -134,11 +174,51 @@ def write_hdf5(path, events):
     return path
 
 
+def write_blosc(path, events):
+    import h5py
+    import hdf5plugin
+
+    with h5py.File(path, "w") as file:
+        for name, values in columns(events).items():
+            file.create_dataset(f"events/{name}", data=values, **hdf5plugin.Blosc("zstd", 1))
+        file["t_offset"] = 0
+    return path
+
+
+def write_mat(path, events):
+    import scipy.io
+
+    with path.open("wb") as file:
+        scipy.io.savemat(file, {"events": columns(events), "width": 640, "height": 480}, do_compression=True)
+    return path
+
+
 def write_text(path, events):
     path.write_text("t,x,y,p\n" + "".join(f"{t},{x},{y},{p}\n" for t, x, y, p in events.tolist()))
     return path
 
 
+def write_gzip(path, events):
+    path.write_bytes(gzip.compress(write_text(path, events).read_bytes(), 1))
+    return path
+
+
+def write_zip(path, events):
+    rows = "".join(f"{t / 1e6:.9f} {x} {y} {p}\n" for t, x, y, p in events.tolist())
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        archive.writestr("events.txt", f"640 480\n{rows}")
+    return path
+
+
+def events_for(name, *arguments, **options):
+    """Random events on the sensor that this writer's files have."""
+    width, height = SIZES.get(name, (640, 480))
+    return random_events(*arguments, width=width, height=height, **options)
+
+
+SIZES = {"nmnist": (240, 180)}
+
+# A name's first word is the format.
 WRITERS = {
     "evt2": lambda path, events: write_raw(path, "evt2", evt2_words(events)),
     "evt21": lambda path, events: write_raw(path, "evt21", evt21_words(events)),
@@ -149,5 +229,14 @@ WRITERS = {
     "npz": write_npz,
     "npy": write_npy,
     "hdf5": write_hdf5,
+    "hdf5 blosc": write_blosc,
     "text": write_text,
+    "text gzip": write_gzip,
+    "text zip": write_zip,
+    "aedat3": write_aedat3,
+    "nmnist": write_nmnist,
+    "mat": write_mat,
+    "ros1": bag_writer("bag"),
+    "ros2 db3": bag_writer("db3"),
+    "ros2 mcap": bag_writer("mcap"),
 }

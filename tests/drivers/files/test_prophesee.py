@@ -50,8 +50,10 @@ def test_a_small_backward_step_in_evt2_is_no_wrap(tmp_path):
         ("evt3", [0x2001, 0x8000, 0x6040, 5, 0xA001, 0xE014, 0xF123, 0xF456, 0x7001, 0xB000, 0x2807]),
     ],
 )
-def test_trigger_other_and_undated_words_are_skipped(tmp_path, encoding, words):
-    assert Played(write_raw(tmp_path / "file", encoding, words)).is_exactly(make_events([64], 7, 5, 1))
+def test_trigger_and_other_words_are_skipped_and_an_undated_event_is_counted(tmp_path, encoding, words):
+    played = Played(write_raw(tmp_path / "file", encoding, words))
+    assert played.is_exactly(make_events([64], 7, 5, 1))
+    assert played.dropped == 1
 
 
 def test_full_vectors_give_every_pixel_and_those_past_the_edge_are_counted(tmp_path):

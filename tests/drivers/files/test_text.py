@@ -1,8 +1,13 @@
+import io
+
+import numpy as np
 import pytest
 from pydantic import ValidationError
 
 from evlive.drivers import SourceError
 from evlive.drivers.files import FileSettings
+from evlive.drivers.files.columns import find_roles
+from evlive.drivers.files.text_table import TextTable
 from tests.drivers.files.samples import Played, random_events
 
 EVENTS = random_events(300, start_us=1_234_567)
@@ -40,6 +45,9 @@ def write(tmp_path, header, row, footer="", events=EVENTS):
         ("# 2024 11\n", "{t} {x} {y} {p}\n", ""),
         ("480 640\n", "{t} {x} {y} {p}\n", ""),
         ("% format EVT3\n% geometry 640x480\n", "{x},{y},{p},{t}\n", ""),
+        ("t,x,y,p\nms,px,px,\n", "{ms},{x},{y},{p}\n", ""),
+        ("Run 3 of 4 at 10 30 with 2 people\n", "{t} {x} {y} {p}\n", ""),
+        ("label,t,x,y,p\n", '"a, ""b""",{t},{x},{y},{p}\n', ""),
         ("0,1,2,3\n", "{t},{x},{y},{p}\n", ""),
         ("sep=|\nt|x|y|p|\n", "{t}|{x}|{y}|{p}|\n\n", ""),
     ],
@@ -149,3 +157,21 @@ def test_a_cut_inside_the_last_time_is_noticed_but_a_missing_line_end_is_none(tm
     played = Played(path, chunk_bytes)
     assert played.events.tolist() == EVENTS[:-1].tolist()
     assert "line 300 is cut" in played.error
+
+
+@pytest.mark.parametrize("style", ["{!r}", "{:.18e}", "{:+.25f}", "{:.3E}", "{:.0f}", '"{:.7g}"'])
+def test_numbers_in_any_style_are_what_python_reads(style):
+    random = np.random.default_rng(0)
+    numbers = random.choice([-1, 1], 4000) * 10 ** random.uniform(-12, 22, 4000)
+    cells = np.array([style.format(number) for number in numbers.tolist()]).reshape(-1, 4)
+    data = "".join(f"{','.join(row)}\n" for row in cells).encode()
+    table = TextTable(lambda: io.BytesIO(data), find_roles, "a row", 999, len(data))
+    values = np.hstack([rows.values for rows in table.read(range(4))]).T
+    np.testing.assert_allclose(values, np.char.strip(cells, '"').astype(float), rtol=5e-16)
+
+
+def test_unix_seconds_as_numpy_saves_them_keep_every_microsecond(tmp_path):
+    events = random_events(start_us=2_000_000_000_000_000)
+    assert Played(write(tmp_path, "", "{s:.18e} {x:.18e} {y:.18e} {p:.18e}\n", events=events)).is_exactly(
+        events
+    )

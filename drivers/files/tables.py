@@ -1,0 +1,234 @@
+"""The one reader of tables of events, whether they are stored as text or as arrays."""
+
+import os
+import re
+from abc import abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple, cast
+
+import numpy as np
+
+from ..packets import Events, ImuSamples, make_events, make_imu
+from ..source import MAX_SIDE_PX
+from .calibration import read_cameras
+from .columns import (
+    SAMPLE_ROWS,
+    Column,
+    describe_order,
+    find_roles,
+    infer_columns,
+    is_polarity,
+    is_rising,
+    name_words,
+    parse_order,
+)
+from .event_words import OFF_SENSOR
+from .gyro_log import read_gyro_log
+from .layouts import LAYOUTS, UNKNOWN, Layout, Marks
+from .recording import FormatError, Recording, Size, count_leading
+from .settings import TimeUnit
+from .text_table import TextPath
+from .units import check_precision, count_times, event_time_unit, named_time_unit, to_microseconds
+
+
+class Rows(NamedTuple):
+    """Some of a table's rows."""
+
+    columns: Sequence[Column]
+    error: Callable[[int, str], FormatError]
+    """Takes the index of a row and what is wrong with it, and says where in the file that is."""
+
+
+class TableRecording(Recording):
+    """Each thing is taken from the options, or the file, or its layout, or last from the values."""
+
+    _time_offset_us = 0
+    _logged_imu = make_imu()
+
+    @abstractmethod
+    def _read_columns(self, places: Sequence[int]) -> Iterator[Rows]:
+        """Yield these columns from the first row on, and keep `_progress` up to date."""
+
+    def _settle_columns(
+        self, names: Sequence[str], numeric: Sequence[int], marks: Marks, file: TextPath
+    ) -> None:
+        """Find the layout and the columns. `numeric` are the places of those that hold numbers."""
+        layouts = [
+            layout
+            for layout in LAYOUTS
+            if layout.has_marks(marks) and (not layout.needs_sidecar or any(_sidecars(layout, marks, file)))
+        ]
+        if order := self._settings.columns:
+            if (count := order.count(",") + 1) > len(names):
+                raise FormatError(f"--columns names {count} columns, but it has {len(names)}")
+            self._places, grounds = parse_order(order), "--columns"
+        else:
+            self._places, grounds = find_roles(names) or [], "their names"
+        if self._places:
+            self._sample = self._read_sample(self._places)
+            self._note("columns", f"{describe_order(self._places)}, from {grounds}")
+        else:
+            self._recognise_columns(names, numeric, layouts)
+        self._time_name, polarity_name = names[self._places[0]], names[self._places[3]]
+        self._layout = next((each for each in layouts if self._fits(each)), UNKNOWN)
+        if self._layout is not UNKNOWN:
+            self._note("layout", self._layout.name)
+        self._usual_sizes, self._rows_from_bottom = self._layout.usual_sizes, self._layout.rows_from_bottom
+
+        polarity = self._sample[3]
+        self._polarity_base = self._layout.first_pixel if (polarity == 2).any() else 0
+        self._is_flipped = "flipped" in name_words(polarity_name)  # as jAER can write
+        self._skips_zeros = bool((polarity == -1).any() and (polarity == 0).any())
+        if self._skips_zeros:
+            self._note("polarity", "it has -1 and 1, so rows with 0 are no events and are dropped", warn=True)
+        self._read_sidecars(*_sidecars(self._layout, marks, file))
+
+    def _fits(self, layout: Layout) -> bool:
+        """A layout that only its columns and values mark is not that of a table in another order."""
+        is_other_order = layout.size and layout.columns and parse_order(layout.columns) != self._places
+        return not is_other_order and layout.fits(*self._sample[1:])
+
+    def _recognise_columns(self, names: Sequence[str], numeric: Sequence[int], layouts: list[Layout]) -> None:
+        sample = dict(zip(numeric, self._read_sample(numeric), strict=True))
+        for layout in layouts:
+            if layout.columns and sample.keys() >= set(places := parse_order(layout.columns)):
+                t, x, y, p = columns = [sample[place] for place in places]
+                if is_polarity(p) and is_rising(t) and not is_polarity(t) and layout.fits(x, y, p):
+                    self._places, self._sample = places, columns
+                    self._note("columns", f"{layout.columns}, as in {layout.name}")
+                    return
+        order = infer_columns(list(sample.values()), [names[place] for place in numeric])
+        self._places = [numeric[place] for place in order]
+        self._sample = [sample[place] for place in self._places]
+        looks = f"they look like {describe_order(self._places)} (--columns sets them)"
+        self._note("columns", f"it does not name all its columns; {looks}", warn=True)
+
+    def _read_sample(self, places: Sequence[int]) -> list[Column]:
+        parts, count = [], 0
+        try:
+            for rows in self._read_columns(places):
+                parts.append(rows.columns)
+                if (count := count + len(rows.columns[0])) >= SAMPLE_ROWS:
+                    break
+        except FormatError:
+            if not count:  # otherwise the good part plays first
+                raise
+        sample = [np.concatenate(column)[:SAMPLE_ROWS] for column in zip(*parts, strict=True)]
+        if any(column.dtype.kind not in "biuf" or column.ndim != 1 for column in sample):
+            raise FormatError("its t, x, y and p must be plain numbers")
+        return sample or [np.empty(0)] * len(places)
+
+    def _settle_time_unit(self, expected: TimeUnit | None = None) -> None:
+        """`expected` is what the container's own marks promise, for a table in no known layout."""
+        times, x, y, _ = self._sample
+        if given := self._settings.time_unit:
+            self._unit, grounds = given, "--time-unit"
+        elif named := named_time_unit(self._time_name):
+            if named == "s" and len(times) >= 100 and not (times[np.isfinite(times)] % 1).any():
+                raise FormatError(
+                    f"its {self._time_name!r} has no fractions; add them to it, or set --time-unit"
+                )
+            self._unit, grounds = named, f"the name {self._time_name!r}"
+        else:
+            pixels = np.prod([float(side[side < MAX_SIDE_PX].max(initial=0)) + 1 for side in (x, y)])
+            expected = self._layout.time_unit or expected
+            self._unit = event_time_unit(times, self._read_times(), float(pixels), expected)
+            grounds = "its layout" if self._unit == expected else "the times' size and pace"
+        check_precision(times, self._unit)
+        self._note("time_unit", f"{self._unit}, from {grounds}")
+
+    def _read_times(self) -> Iterator[Column]:
+        with suppress(FormatError, OSError, *self._library_errors):  # reported when the events get there
+            for rows in self._read_columns(self._places[:1]):
+                yield rows.columns[0]
+
+    def _orient_size(self, size: Size) -> Size:
+        """Two bare numbers may have the height first: the events tell."""
+        x, y = self._sample[1:3]
+        fits, fits_turned = (bool(((x < width) & (y < height)).all()) for width, height in (size, size[::-1]))
+        return (size[1], size[0]) if fits_turned and not fits else size
+
+    def _layout_size(self) -> Size | None:
+        if self._layout.size:
+            self._note("size", f"that of {self._layout.name}")
+        return self._layout.size
+
+    def _read_sidecars(self, imu_file: TextPath | None, lens_file: TextPath | None) -> None:
+        """Nobody asked for these files, so one that cannot be used costs a warning and not the events."""
+        self.companions += [
+            Path(os.path.normpath(each)) for each in (imu_file, lens_file) if isinstance(each, Path)
+        ]
+        faults: tuple[type[Exception], ...] = FormatError, ValueError, OSError, *self._library_errors
+        if imu_file:
+            try:
+                self._logged_imu = read_gyro_log(
+                    imu_file, usual_columns=self._layout.imu_columns, with_accel=True
+                )
+                self._has_imu = True
+                self._note("imu", f"{imu_file.name}, beside it")
+            except faults as error:
+                self._note("imu", f"{imu_file.name} is not used: {error}", warn=True)
+        if lens_file:
+            try:
+                cameras = read_cameras(lens_file)
+                (camera,) = (each for each in cameras if self._layout.lens_camera in (None, each.name))
+                self._calibration = camera, lens_file.name
+            except faults:
+                self._note(
+                    "lens", f"{lens_file.name} is not used: it holds no lens for this camera", warn=True
+                )
+
+    def _read_imu(self) -> Iterator[ImuSamples]:
+        yield self._logged_imu.copy()
+
+    def _read_events(self) -> Iterator[Events | int]:
+        for rows in self._read_columns(self._places):
+            t, x, y, p = rows.columns
+            p = p - self._polarity_base if self._polarity_base else p
+            count = min(count_times(t, self._unit), _count_polarities(p))
+            t_us = to_microseconds(t[:count], self._unit)
+            events = make_events(
+                t_us + self._time_offset_us if self._time_offset_us else t_us,
+                self._to_pixels(x[:count]),
+                self._to_pixels(y[:count]),
+                p[:count] != 1 if self._is_flipped else p[:count] == 1,
+            )
+            if self._skips_zeros:
+                events = events[p[:count] != 0]
+                yield count - len(events)
+            yield events
+            if count < len(t):
+                raise rows.error(count, "has an impossible time, or a polarity other than -1, 0 or 1")
+
+    def _to_pixels(self, values: Column) -> Column:
+        steps, first = self._layout.steps_per_pixel, self._layout.first_pixel
+        if steps != 1 or first:
+            values = values / steps - first
+        if values.dtype.kind == "u" and values.itemsize <= 2:
+            return values
+        if values.dtype.kind == "f":
+            values = np.rint(values.astype(np.float64, copy=False))
+        if len(values) and values.min() >= 0 and float(values.max()) < OFF_SENSOR:
+            return values
+        pixels = values.astype(np.float64)
+        return np.where((pixels >= 0) & (pixels < OFF_SENSOR), pixels, OFF_SENSOR)
+
+
+def _count_polarities(p: Column) -> int:
+    if p.dtype.kind != "f" and len(p) and int(p.min()) >= -1 and int(p.max()) <= 1:
+        return len(p)
+    return count_leading((p == 1) | (p == 0) | (p == -1) | (p == 255))  # 255 is -1 in an unsigned column
+
+
+def _sidecars(layout: Layout, marks: Marks, file: TextPath) -> tuple[TextPath | None, TextPath | None]:
+    """The layout's IMU log and lens file, each if it is there."""
+    match = re.search(layout.file, marks.file)
+    imu_names = [layout.imu_file.format(*match.groups())] if match and layout.imu_file else []
+    folder = cast(TextPath, file.parent)
+    imu_file, lens_file = (
+        next((path for name in names if (path := folder / name).is_file()), None)
+        for names in (imu_names, layout.lens_files)
+    )
+    return imu_file, lens_file
