@@ -113,7 +113,7 @@ class LiveGyro(SourceWrapper):
                 raise OSError("unplugged")
             if not data:  # a file may grow, and a pipe may get another writer
                 self._closed.wait(0.002 if self._path.is_file() else _RETRY_S)
-            *complete, partial = (partial + data).split(b"\n")
+            *complete, partial = (partial + data).replace(b"\r", b"\n").split(b"\n")
             if len(partial) > MAX_LINE_BYTES:
                 complete, partial = [*complete, partial], b""
             for line in complete:

@@ -30,7 +30,7 @@ _SOURCE_OPTIONS: dict[str, tuple[type, str]] = {
     "height": (int, "The sensor's height, for a file that does not say."),
     "columns": (str, "The order of a table's columns, such as t,x,y,p."),
     "time_unit": (str, "The unit of a table's times: s, ms, us or ns."),
-    "stream": (str, "Which events to read from a file that holds several sets."),
+    "stream": (str, "Which camera, topic or array to read from a file that holds several."),
     "rotate": (int, "Turn the image clockwise by 90, 180 or 270 degrees."),
     "mirror": (bool, "Swap left and right."),
     "imu": (str, "A file, pipe or serial port of timestamped gyro lines."),

@@ -30,6 +30,13 @@ def test_info_prints_the_counts_and_times(tmp_path):
         "imu_samples": len(Played(path).imu),
         "events_dropped": 0,
         "simulated": False,
+        "lens": None,
+        "grounds": {
+            "columns": "t,x,y,p, from their names",
+            "time_unit": "us, from its layout",
+            "imu": "its gyro",
+            "size": "the file states it",
+        },
     }
 
 
