@@ -1,4 +1,4 @@
-"""The `demo` source: a drawn person exercises in a drawn room, before a camera that sometimes shakes."""
+"""The `demo` source: a drawn person exercises, a visitor comes and goes, and the camera sometimes shakes."""
 
 import math
 
@@ -12,6 +12,7 @@ from ..simulator.shake import Shake
 from .body import NECK, Body, Physique
 from .body_moves import MOVES, pose, skeleton
 from .portrait import Features, draw_portrait
+from .visitor import Visitor
 
 WIDTH, HEIGHT = 480, 360
 ROUTINE_S = (
@@ -39,11 +40,12 @@ _BLINK_PERIOD_S, _BLINK_S = 2.9, 0.24
 
 
 class DemoScene:
-    """The person and the room, and the truth about them."""
+    """The room and the people in it, and the truth about the first person."""
 
     def __init__(self) -> None:
         self._room = Layer(_draw_room(), nearness=0.5)
         self._body = Body(Physique(head_size=0.0, girth=1.05, skin=0.72, top=0.16, trousers=0.1))
+        self._visitor = Visitor()
         self._portraits = [
             draw_portrait(Features(), _FACE_PX, eyes_open) for eyes_open in np.linspace(1, 0, _EYELID_STEPS)
         ]
@@ -54,6 +56,7 @@ class DemoScene:
         portrait = self._portraits[round(math.sin(math.pi * blink) * (_EYELID_STEPS - 1))]
         return [
             self._room,
+            *self._visitor.layers(t_s % _STARTS_S[-1]),
             self._body.draw(joints_px, _PX_PER_M),
             Layer(portrait.image, head, portrait.alpha),
         ]

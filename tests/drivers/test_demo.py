@@ -4,6 +4,7 @@ from evlive.drivers.demo.body import Body, Physique
 from evlive.drivers.demo.body_moves import MOVES, pose, skeleton
 from evlive.drivers.demo.portrait import Features, draw_portrait, random_portrait
 from evlive.drivers.demo.scene import HEIGHT, ROUTINE_S, SHAKES_S, WIDTH, DemoScene, open_demo
+from evlive.drivers.demo.visitor import FALL_S, GETS_UP_S, VISIT_S, Visitor
 from evlive.drivers.packets import join_events
 
 
@@ -40,6 +41,22 @@ def test_the_idle_person_holds_still():
     scene = DemoScene()
     assert scene.action(16.0)[0] == scene.action(18.0)[0] == "idle"
     assert np.array_equal(scene(16.0)[1].image, scene(18.0)[1].image)
+
+
+def test_the_visitor_comes_and_goes_out_of_sight_and_lies_on_the_floor_after_the_fall():
+    def extent(t_s):
+        [layer] = Visitor().layers(t_s)
+        rows, columns = np.nonzero(layer.alpha > 0.5)
+        return layer.placement[0, 2] + columns.min(), np.ptp(columns), np.ptp(rows)
+
+    assert not Visitor().layers(VISIT_S[0] - 0.01) + Visitor().layers(VISIT_S[1])
+    assert min(extent(VISIT_S[0])[0], extent(VISIT_S[1] - 0.001)[0]) > WIDTH
+    _, width, height = extent(FALL_S[0])
+    assert height > 2 * width
+    for t_s in (FALL_S[1], GETS_UP_S):
+        left, width, height = extent(t_s)
+        assert width > 3 * height
+        assert left + width < WIDTH
 
 
 def test_bones_keep_their_length_in_every_move():
