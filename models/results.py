@@ -10,6 +10,7 @@ from .actions import ACTION, Action
 from .custom import CUSTOM, Answer
 from .declaration import Declaration, Shed
 from .faces import FACES, Face
+from .people import PEOPLE, Person
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -17,6 +18,7 @@ class Findings:
     """The list of stages, a line each: its name, its part of a result, and that part while it is off."""
 
     faces: Annotated[tuple[Face, ...], FACES] = ()
+    people: Annotated[tuple[Person, ...], PEOPLE] = ()
     action: Annotated[Action | None, ACTION] = None
     custom: Annotated[dict[str, Answer | None], CUSTOM] = field(default_factory=dict)
 

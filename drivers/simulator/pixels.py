@@ -94,7 +94,7 @@ class PixelArray:
     def _noise_in_shadows(self, image: Image, duration_s: float) -> NDArray[np.int64]:
         count = self._rng.poisson(self._pixels.shadow_noise_hz * image.size * duration_s)
         drawn = self._rng.integers(image.size, size=count)
-        return drawn[self._rng.random(count) < (1 - image[drawn].clip(max=1)) ** 4]
+        return drawn.compress(self._rng.random(count) < (1 - image[drawn].clip(max=1)) ** 4)
 
 
 @kernel

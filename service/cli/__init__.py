@@ -8,7 +8,7 @@ import sys
 import typer
 
 from ..signals import stop_signals
-from . import action_models, face_models
+from . import action_models, face_models, people_models
 from .calibrate import calibrate
 from .cameras import cameras
 from .info import info
@@ -36,6 +36,8 @@ app.command()(calibrate)
 app.command()(cameras)
 train.command("face")(face_models.train)
 evaluate.command("face")(face_models.evaluate)
+train.command("people")(people_models.train)
+evaluate.command("people")(people_models.evaluate)
 train.command("action")(action_models.train)
 evaluate.command("action")(action_models.evaluate)
 app.add_typer(train, name="train")

@@ -37,7 +37,16 @@ def rows():
 
 
 def compare(path):
-    arguments = ["process", str(path), "--rate", "240", "--set", "action.enabled=false", "--out", os.devnull]
+    arguments = [
+        "process",
+        str(path),
+        "--rate",
+        "240",
+        "--set=action.enabled=false",
+        "--set=people.enabled=false",
+        "--out",
+        os.devnull,
+    ]
     ours_s, peer_s = best_seconds(
         lambda: app(arguments, standalone_mode=False), lambda: plain_script(path), rounds=1
     )

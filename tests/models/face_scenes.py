@@ -46,7 +46,9 @@ class Heads:
 
 
 def face_settings(**changes):
-    return PipelineSettings.model_validate({"action": {"enabled": False}, **changes})
+    return PipelineSettings.model_validate(
+        {"people": {"enabled": False}, "action": {"enabled": False}, **changes}
+    )
 
 
 def find_faces(source, **changes):

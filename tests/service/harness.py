@@ -20,7 +20,7 @@ from evlive.drivers.recording.recorder import Recorder
 from tests.waiting import PATIENCE_S, wait_until
 
 EVLIVE = (sys.executable, "-m", "evlive.service.cli")
-NO_MODELS = {"EVLIVE_FACES__ENABLED": "false", "EVLIVE_ACTION__ENABLED": "false"}
+NO_MODELS = {f"EVLIVE_{stage}__ENABLED": "false" for stage in ("FACES", "PEOPLE", "ACTION")}
 STAND_IN = ("--set", f"openeb_python={sys.executable}", "--rate", 100)
 UPGRADE = (
     "Host: localhost\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n"

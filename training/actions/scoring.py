@@ -45,7 +45,12 @@ class Outcome:
 
 def settings_for(model: Path | None, rate_hz: float) -> PipelineSettings:
     return PipelineSettings.model_validate(
-        {"rate_hz": rate_hz, "faces": {"enabled": False}, "action": {"model": model}}
+        {
+            "rate_hz": rate_hz,
+            "faces": {"enabled": False},
+            "people": {"enabled": False},
+            "action": {"model": model},
+        }
     )
 
 

@@ -44,7 +44,12 @@ def run_trial(
         packets = list(clip.source) if len(scores) > 1 else clip.source
         sensor = clip.source.sensor
         for (variant, rate_hz), tally in scores.items():
-            changes = {"rate_hz": rate_hz, "action": {"enabled": False}, **trial.variants[variant]}
+            changes = {
+                "rate_hz": rate_hz,
+                "people": {"enabled": False},
+                "action": {"enabled": False},
+                **trial.variants[variant],
+            }
             results = list(Pipeline(sensor, _changed(settings, changes)).run(packets))
             for result in results[
                 round(SETTLING_US * rate_hz / 1e6) : -1 : max(1, round(rate_hz / _SCORING_HZ))

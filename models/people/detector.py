@@ -1,0 +1,111 @@
+"""Finds people in two looks: one at the whole image, and a closer, mirrored one at each candidate."""
+
+from pathlib import Path
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from evlive.drivers.packets import Floats, Image
+
+from ..network import SHIPPED_WEIGHTS, Network
+from .contract import BOX, JOINTS, SCORE, PeopleContract
+
+_CANDIDATE_SCORE = 0.15
+_CLOSE_PX, _CLOSE_SHARE = 96, 0.8  # the second look's side, and how much of it the person fills
+_MOST_ZOOM = 2.5
+_SAME_PERSON = 0.11  # the mean distance between two trunks, in body sizes
+_TRUNK = [0, 1, 2, 7, 8]
+_OTHER_SIDE = np.array([0, 2, 1, 4, 3, 6, 5, 8, 7, 10, 9, 12, 11])
+
+
+class Detector:
+    """Runs a people model. Any thread may call it."""
+
+    def __init__(self, path: Path | None, provider: str) -> None:
+        self._network = Network(path or SHIPPED_WEIGHTS / "people.onnx", PeopleContract, provider)
+
+    def __call__(self, image: Image, most: int) -> list[Floats]:
+        """A row of the contract for each of `most` people or fewer, in pixels of the [y, x, plane] image."""
+        size = np.array(image.shape[1::-1])
+        rows = self._look(image, np.zeros(2, int), size, self._network.contract.height_px / size[1], False)
+        people: list[Floats] = []
+        while len(rows := rows[rows[:, SCORE] >= _CANDIDATE_SCORE]) and len(people) < most:
+            first = _merged(rows, rows[0])
+            rows = rows[~(_is_same(rows, rows[0]) | _is_same(rows, first))]
+            people.append(self._look_closer(image, first))
+        people.sort(key=lambda row: -row[SCORE])
+        # Two candidates may have turned out to be one person.
+        return [row for i, row in enumerate(people) if not (i and _is_same(np.array(people[:i]), row).any())]
+
+    def _look_closer(self, image: Image, first: Floats) -> Floats:
+        size, (low, high) = np.array(image.shape[1::-1]), first[BOX].reshape(2, 2)
+        side = max((high - low).max() / _CLOSE_SHARE, _CLOSE_PX / _MOST_ZOOM)
+        span = np.minimum(round(side), size)
+        corner = np.rint((low + high - span) / 2).clip(0, size - span).astype(int)
+        rows = self._look(image, corner, span, _CLOSE_PX / min(side, size[1]), True)
+        alike = rows[_is_same(rows, first, 1.5)]
+        if not len(alike):
+            return np.concatenate([[0.0], first[1:]])
+        second = _merged(rows, alike[0])
+        # The closer look is worth more, as far as it is closer.
+        share = np.clip(0.5 * size[1] / side, 0.5, 0.85)
+        both = first + share * (_with_sides_like(second[None], first)[0] - first)
+        both[SCORE] = np.sqrt(first[SCORE] * second[SCORE])
+        joints = both[JOINTS].reshape(-1, 3)
+        both[JOINTS] = joints[left_first(joints)].ravel()
+        return np.asarray(both)
+
+    def _look(self, image: Image, corner: Floats, span: Floats, zoom: float, mirrored: bool) -> Floats:
+        """The model's rows for a part of the image, best first, in the image's pixels."""
+        multiple = self._network.contract.side_multiple
+        size = multiple * np.rint(span * zoom / multiple).clip(1).astype(int)
+        part = cv2.resize(
+            image[corner[1] : corner[1] + span[1], corner[0] : corner[0] + span[0]], size.tolist()
+        )
+        planes = np.array(cv2.split(cv2.flip(part, 1) if mirrored else part), np.float32)
+        rows = self._network(planes[None])[0][0].astype(float)
+        scale, origin = span / size * (-1 if mirrored else 1, 1), corner + span * (mirrored, 0)
+        rows[:, BOX] = np.sort((rows[:, BOX].reshape(-1, 2, 2) * scale + origin), axis=1).reshape(-1, 4)
+        rows[:, JOINTS] = (_joints(rows) * (*scale, 1) + (*origin, 0)).reshape(rows[:, JOINTS].shape)
+        return np.asarray(rows[np.argsort(-rows[:, SCORE], kind="stable")])
+
+
+def left_first(joints: Floats) -> NDArray[np.int64]:
+    """The order of [13, 2 or 3] joints that puts first the arm, and the leg, that lie further left."""
+    upper_x = joints[1:, 0].reshape(2, 3, 2)[:, :2].sum(axis=1)
+    return np.where(
+        np.repeat([False, *(upper_x[:, 0] > upper_x[:, 1])], (1, 6, 6)), _OTHER_SIDE, np.arange(13)
+    )
+
+
+def _joints(rows: Floats) -> Floats:
+    return rows[..., JOINTS].reshape(*rows.shape[:-1], len(_OTHER_SIDE), 3)
+
+
+def _with_sides_like(rows: Floats, model: Floats) -> Floats:
+    """The rows, with left and right exchanged for the limbs that then lie closer to the model's."""
+    joints, wanted = _joints(rows), _joints(model)[1:, :2]
+    straight, crossed = (
+        np.abs(option[:, 1:, :2] - wanted).reshape(len(rows), 2, -1).sum(axis=2)
+        for option in (joints, joints[:, _OTHER_SIDE])
+    )
+    swap = np.pad((crossed < straight).repeat(6, axis=1), ((0, 0), (1, 0)))
+    ordered = np.where(swap[..., None], joints[:, _OTHER_SIDE], joints)
+    return np.hstack([rows[:, : JOINTS.start], ordered.reshape(len(rows), -1)])
+
+
+def _is_same(rows: Floats, row: Floats, tolerance: float = 1.0) -> NDArray[np.bool_]:
+    """By their heads and the middles of their shoulders and hips. The boxes of two who embrace are alike."""
+    apart = _joints(rows)[:, _TRUNK, :2] - _joints(row)[_TRUNK, :2]
+    distances = np.linalg.norm([apart[:, 0], apart[:, 1:3].mean(axis=1), apart[:, 3:].mean(axis=1)], axis=2)
+    return np.asarray(
+        distances.mean(axis=0) <= tolerance * _SAME_PERSON * (row[BOX][2:] - row[BOX][:2]).max()
+    )
+
+
+def _merged(rows: Floats, best: Floats) -> Floats:
+    """The mean of the rows on the same person as `best`, with its score."""
+    alike = _with_sides_like(rows[_is_same(rows, best)], best)
+    mean = np.average(alike, axis=0, weights=alike[:, SCORE] ** 2 + 1e-9)
+    return np.concatenate([[best[SCORE]], mean[1:]])

@@ -1,0 +1,162 @@
+"""The people stage: the model now and then, on a thread of its own, and the tracker in every window."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+
+from evlive.drivers.packets import Floats, Image
+
+from ..faces import Face
+from ..frontend import Observation
+from ..motion import Remap
+from ..slow_job import SlowJob
+from ..stage import Context, Stage, Turn
+from ..tracking import Sighting, Track, Tracker, TrackerParameters, boxes
+from .contract import BOX, JOINTS, POSTURE, SCORE
+from .detector import Detector
+from .planes import PeoplePlanes
+from .result import POSTURES, Person
+from .settings import PeopleSettings
+
+_PERIOD_S = 1 / 15
+_DELAY_S = 1 / 30
+_SURE_POSTURE = 0.6
+_TRACKING = TrackerParameters(
+    seen_score=0.3,
+    proof_s=0.25,
+    probation_s=0.06,
+    doubt_s=0.6,
+    hold_s=math.inf,
+    unwatched_s=1.0,
+    remember_s=5.0,
+    match_iou=0.1,
+    duplicate_share=1.0,  # the detector tells people apart by their joints
+    part_size=0.0,
+    share_in_view=0.2,
+    busy_hz=0.15,
+    swept_share=0.25,
+    swept_share_while_seen=1.1,  # a person's own limbs sweep their box
+)
+
+
+@dataclass(frozen=True, slots=True)
+class _Body:
+    joints: Floats
+    """[13, 3]: x and y on the canvas, and a score."""
+    postures: Floats
+
+    def moved(self, remap: Remap) -> "_Body":
+        return replace(self, joints=np.column_stack([remap.points(self.joints[:, :2]), self.joints[:, 2]]))
+
+
+class _Look(NamedTuple):
+    t_us: int
+    sightings: list[Sighting[_Body]]
+
+
+class PeopleStage(Stage[PeopleSettings, tuple[Person, ...]]):
+    """Finds people, follows them, and tells whose each face is."""
+
+    def __init__(self, settings: PeopleSettings, context: Context) -> None:
+        super().__init__(settings, context)
+        self._detector = Detector(settings.model, context.provider)
+        self._job: SlowJob[_Look] = SlowJob(_PERIOD_S, _DELAY_S, context.new_worker(), brief=False)
+        self.jobs = {"people": self._job}
+        self.reset()
+
+    def reset(self) -> None:
+        self._planes = PeoplePlanes(self.context.sensor)
+        self._tracker: Tracker[_Body] = Tracker(_TRACKING, self.context.ids)
+        self._moves_since_start: list[Remap] = []
+        self._tracked_with: PeopleSettings | None = None
+
+    def step(self, seen: Observation, turn: Turn) -> tuple[Person, ...]:
+        if self._tracked_with is not self.settings:
+            self._tracked_with = settings = self.settings
+            self._tracker.parameters = replace(
+                _TRACKING,
+                sure_score=settings.min_score,
+                seen_score=min(_TRACKING.seen_score, settings.min_score),
+                max_tracks=settings.max_people,
+            )
+        if moved := seen.view.moved:
+            self._tracker.move(moved, lambda body: body.moved(moved))
+            # An answer that is later than this is misplaced anyway.
+            self._moves_since_start = [*self._moves_since_start[-31:], moved]
+        _, height, width = seen.planes.shape
+        self._tracker.watch(seen.window, seen.view.events, (width, height), seen.noise_hz)
+        turn.attempt("people", self._collect, seen, turn)
+        people = [_person(*each, seen.view.to_sensor) for each in self._tracker.reported().items()]
+        return _with_faces(people, turn.found["faces"])
+
+    def finish(self, seen: Observation, turn: Turn) -> None:
+        self._planes.observe(seen)
+        if "people" not in turn.shed and self._job.is_due(seen.window):
+            worth_a_look = any(track.needs_look for track in self._tracker.tracks) or self._planes.is_busy(
+                seen
+            )
+            image = self._planes.image(seen) if worth_a_look else None
+            self._job.start(seen.window, partial(self._look, image, seen.view.to_sensor, seen.window.end_us))
+            self._moves_since_start = []
+
+    def warm_up(self, seen: Observation, turn: Turn) -> None:
+        Tracker.warm_up()
+        planes = PeoplePlanes(self.context.sensor)
+        planes.observe(seen)
+        turn.attempt("people", self._look, planes.image(seen), seen.view.to_sensor, 0)
+
+    def _look(self, image: Image | None, to_sensor: Remap, t_us: int) -> _Look:
+        if image is None:
+            return _Look(t_us, [])
+        size = np.array([self.context.sensor.width, self.context.sensor.height])
+        scale, sightings = size / image.shape[1::-1], []
+        for row in self._detector(image, self.settings.max_people):
+            (low, high), joints = (row[BOX].reshape(2, 2) * scale).clip(0, size), row[JOINTS].reshape(-1, 3)
+            if (high - low).min() >= 1:
+                points = to_sensor.inverse_points(np.vstack([(low + high) / 2, joints[:, :2] * scale]) - 0.5)
+                box = (*(points[0] - (high - low) / 2).tolist(), *(high - low).tolist())
+                body = _Body(np.column_stack([points[1:], joints[:, 2]]), row[POSTURE])
+                sightings.append(Sighting(box, float(row[SCORE]), body))
+        return _Look(t_us, sightings)
+
+    def _collect(self, seen: Observation, turn: Turn) -> None:
+        if look := self._job.collect(seen.window, turn.wait):
+            sightings = look.sightings
+            for remap in self._moves_since_start:
+                sightings = [
+                    replace(s, box=boxes.moved(s.box, remap), detail=s.detail.moved(remap)) for s in sightings
+                ]
+            self._tracker.update(sightings, look.t_us)
+
+
+def _person(number: int, track: Track[_Body], to_sensor: Remap) -> Person:
+    body, (left, top, width, height) = track.detail.moved(to_sensor), boxes.moved(track.box, to_sensor)
+    return Person(
+        id=number,
+        score=round(track.score, 3),
+        t_us=track.t_us,
+        box=(round(left, 2), round(top, 2), round(width, 2), round(height, 2)),
+        joints=tuple(map(tuple, body.joints.round(2).tolist())),
+        posture=POSTURES[body.postures.argmax()] if body.postures.max() >= _SURE_POSTURE else None,
+        face_id=None,
+    )
+
+
+def _with_faces(people: list[Person], faces: tuple[Face, ...]) -> tuple[Person, ...]:
+    """Each face goes to the person whose head is nearest, if that is within the face's own size."""
+    if people and faces:
+        heads, places = (
+            np.array([person.joints[0][:2] for person in people]),
+            np.array([face.box for face in faces]),
+        )
+        apart = np.linalg.norm(heads[:, None] - places[:, :2] - places[:, 2:] / 2, axis=2) / places[
+            :, 2:
+        ].max(axis=1)
+        for row, column in zip(*linear_sum_assignment(apart.clip(max=1)), strict=True):
+            if apart[row, column] < 1:
+                people[row] = replace(people[row], face_id=faces[column].id)
+    return tuple(people)

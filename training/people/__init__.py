@@ -1,0 +1,1 @@
+"""Makes samples for the people model, trains it and scores it."""

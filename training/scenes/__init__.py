@@ -1,0 +1,1 @@
+"""Makes scenes with people in them, films them with a simulated sensor, and knows exactly what they show."""
