@@ -64,7 +64,9 @@ class PeopleStage(Stage[PeopleSettings, tuple[Person, ...]]):
     def __init__(self, settings: PeopleSettings, context: Context) -> None:
         super().__init__(settings, context)
         self._detector = Detector(settings.model, context.provider)
-        self._job: SlowJob[_Look] = SlowJob(_PERIOD_S, _DELAY_S, context.new_worker(), brief=False)
+        self._job: SlowJob[_Look] = SlowJob(
+            _PERIOD_S, _DELAY_S, context.new_worker(), brief=settings.model is None
+        )
         self.jobs = {"people": self._job}
         self.reset()
 

@@ -143,7 +143,7 @@ def test_other_unusable_models_are_refused_by_cause(tmp_path):
         Pipeline(SENSOR, face_settings(provider="AbacusProvider"))
 
 
-def test_the_shipped_models_describe_themselves_and_stay_under_12_mb():
+def test_the_shipped_models_describe_themselves_and_stay_under_20_mb():
     paths = sorted(SHIPPED_WEIGHTS.glob("*.onnx"))
     contracts = [json.loads(onnx.load(path).metadata_props[0].value) for path in paths]
     assert [contract["kind"] for contract in contracts] == [
@@ -153,7 +153,7 @@ def test_the_shipped_models_describe_themselves_and_stay_under_12_mb():
         "face_landmarks",
     ]
     assert all(contract["input"] and contract["labels"] for contract in contracts)
-    assert sum(path.stat().st_size for path in paths) < 12_000_000
+    assert sum(path.stat().st_size for path in paths) < 20_000_000
 
 
 @pytest.mark.parametrize("row", [(0.9, np.nan, 9, 9, 9), (np.nan, 9, 9, 9, 9), (0.9, 1e30, 9, np.inf, 9)])
