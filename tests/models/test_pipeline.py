@@ -151,6 +151,7 @@ def test_the_shipped_models_describe_themselves_and_stay_under_20_mb():
         "action foreground",
         "face_detector",
         "face_landmarks",
+        "people",
     ]
     assert all(contract["input"] and contract["labels"] for contract in contracts)
     assert sum(path.stat().st_size for path in paths) < 20_000_000
