@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..imu.inivation import AXIS_SIGNS, M_S2_PER_G
-from ..packets import ImuSamples, join_imu, make_imu
+from ..packets import Floats, ImuSamples, join_imu, make_imu
 from .columns import Column, name_words
 from .recording import FormatError, NoEventsError
 from .settings import CHUNK_BYTES, TimeUnit
@@ -154,4 +154,11 @@ def read_gyro_log(
             raise
     if not parts:
         raise FormatError("it has no lines of `t gx gy gz`, or only one")
-    return join_imu(parts)
+    samples = join_imu(parts)
+    if names is not table.names and _is_gravity(samples["gyro"]) and not _is_gravity(samples["accel"]):
+        raise FormatError(f"its columns are not {usual_columns}: that gyro would be reading gravity")
+    return samples
+
+
+def _is_gravity(vectors: Floats) -> bool:
+    return bool(abs(np.median(np.linalg.norm(vectors.astype(np.float64), axis=1)) - M_S2_PER_G) < 1)

@@ -174,6 +174,7 @@ LAYOUTS = [
         imu_columns="t ax ay az gx gy gz",
         lens_files=["calib.txt"],
     ),
+    Layout("E2VID", "text", contents=r"\A\d+ \d+\Z", columns="t,x,y,p"),
     Layout(
         "THU-EACT-50",
         "text",

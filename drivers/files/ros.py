@@ -6,13 +6,14 @@ import tempfile
 from collections import defaultdict
 from collections.abc import Iterator
 from itertools import islice
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from rosbags import rosbag1, rosbag2
 
 from ..packets import Events, ImuSamples, make_imu
+from .columns import name_words
 from .recording import FormatError, NoEventsError, Recording, Size, choose_stream
 from .ros_messages import EventArrays, EventPackets, Message, camera_info, imu_fields, packet_fields
 
@@ -52,7 +53,7 @@ class BagRecording(Recording):
             camera = camera_info(self._first(topic), topic)
             if camera.intrinsics[0]:
                 self._calibration = camera, topic
-            if not width:
+            if not width and camera.size:
                 width, height = camera.size
         return (width, height) if width else None
 
@@ -93,10 +94,16 @@ class BagRecording(Recording):
         ]
 
     def _beside_events(self, types: str) -> list[str]:
-        """The topic of these types that is nearest to the events within their namespace, if there is one."""
-        namespace = PurePosixPath(self._topic).parent
-        topics = [topic for topic in self._topics_of(types) if namespace in PurePosixPath(topic).parents[:2]]
-        return sorted(topics, key=lambda topic: (topic.count("/"), topic))[:1]
+        """The one topic of these types in the events' namespace, or of several the most alike in name."""
+        namespace = self._topic.rpartition("/")[0]
+        pattern = rf"{re.escape(namespace)}/{'(imu/)?' if namespace else ''}[^/]+"
+        likeness = {
+            topic: len(name_words(topic) & name_words(self._topic)) - topic.endswith("raw") / 2
+            for topic in self._topics_of(types)
+            if re.fullmatch(pattern, topic)
+        }
+        best = [topic for topic, value in likeness.items() if value == max(likeness.values())]
+        return best if len(best) == 1 else []
 
     def _find_imu(self, is_only_camera: bool) -> None:
         own, imus = self._beside_events(_IMU), self._topics_of(_IMU)

@@ -134,4 +134,6 @@ def camera_info(message: Message, topic: str) -> Camera:
     size, model = message.take_size(), message.take_text()
     distortion = message.take("d", *message.take("I"))
     fx, _, cx, _, fy, cy, *_ = message.take("d", 9)
-    return Camera(topic, list(size), [fx, fy, cx, cy], list(distortion), model or "plumb_bob")
+    return Camera(
+        topic, list(size) if all(size) else [], [fx, fy, cx, cy], list(distortion), model or "plumb_bob"
+    )

@@ -78,7 +78,9 @@ class TextRecording(TableRecording):
     def _read_columns(self, places: Sequence[int]) -> Iterator[Rows]:
         ends_in_time = self._places[:1] == [places[0]] == [len(self._table.first_cells) - 1]
         last_times = np.empty(0)
-        for rows in self._table.read(places, pixels=self._places[1:3], ragged=True):
+        for rows in self._table.read(
+            places, pixels=places[1:3] if places == self._places else (), ragged=True
+        ):
             self._progress = self._table.progress
             last_times = np.append(last_times, rows.values[0, -2:])[-2:]
             # A time that has lost digits is still a number, but it falls, and no line end follows it.

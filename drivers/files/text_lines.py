@@ -12,7 +12,9 @@ FindPlaces: TypeAlias = Callable[[Sequence[str]], Sequence[int] | None]
 _SPACES, _MIXED = " \t", " \t,;"
 _SEPARATORS = ("\t", ";", "|", ",", _SPACES, _MIXED)
 _COMMENT = re.compile(r"\s*(%|//|#(?!N/A|[A-Z/0]+[!?]))")  # but not a spreadsheet's #N/A or #REF!
-_NUMBER = re.compile(r"[-+]?((\d+([.,]\d*)?|[.,]\d+)(e[-+]?\d+)?|nan|inf|ovf)|true|false", re.IGNORECASE)
+_NUMBER = re.compile(
+    r"[-+\u2212]?((\d+([.,]\d*)?|[.,]\d+)(e[-+]?\d+)?|nan|inf|ovf)|true|false", re.IGNORECASE
+)
 _WORDS = {"true": "1", "false": "0", "ovf": "nan", "-ovf": "nan"}  # an Arduino prints `ovf`
 _NAME_WITH_UNIT = re.compile(r"(?:[^\s,;(\[]|\([^()]*\)|\[[^][]*])+")
 
@@ -29,13 +31,14 @@ class LineFormat:
         """The format in which this line is a row of at least four numbers, if there is one."""
         for candidate in map(cls, _SEPARATORS):
             count = candidate.count_numbers(line)
-            if count >= 4 and (candidate.separator != _MIXED or count == len(candidate.split(line))):
+            is_plain = count == len(candidate.split(line)) and '"' not in line  # as "1,000" is not
+            if count >= 4 and (is_plain or candidate.separator != _MIXED):
                 return candidate
         return None
 
     def split(self, line: str) -> list[str]:
         if len(self.separator) > 1:
-            return [cell.strip("\"'") for cell in re.findall(f"[^\\s{self.separator}]+", line)]
+            return [cell.strip("\"'") for cell in re.findall(f"[^{self.separator}]+", line)]
         printable = line.replace("\0", "\ufffd").replace("\r", " ")  # `csv` refuses these
         cells = next(csv.reader([printable], delimiter=self.separator, skipinitialspace=True), [])
         return [cell.strip().strip("'") for cell in cells]
@@ -57,7 +60,7 @@ class LineFormat:
                     names = [f"{name} ({unit})" for name, unit in zip(names, units, strict=True)]
                 return names + [""] * (count - len(names)), index
         names = self.split_header(lines[-1], count, find) if lines else []
-        return names if len(names) == count and not all(map(is_number, names)) else [""] * count, None
+        return names if len(names) == count and not any(map(is_number, names)) else [""] * count, None
 
     def split_header(self, line: str, count: int, find: FindPlaces) -> list[str]:
         line, comment_signs = re.subn(r"^[\s\ufeff]*(#|%|//)+\s*([\w -]+:\s*)*", "", line)
@@ -93,4 +96,4 @@ def is_number(cell: str) -> bool:
 
 
 def parse_number(cell: str) -> float:
-    return float(_WORDS.get(cell.lower(), cell).replace(",", "."))
+    return float(_WORDS.get(cell.lower(), cell).replace(",", ".").replace("\N{MINUS SIGN}", "-"))

@@ -6,7 +6,7 @@ import re
 import zipfile
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import chain, islice, tee, zip_longest
 from pathlib import Path
 from typing import IO, TypeAlias
 
@@ -75,21 +75,18 @@ class TextTable:
 
     def _find_first_row(self) -> tuple[list[str], LineFormat, list[str]]:
         texts = (text.removesuffix("\n") for text in self._read_text(0, 4096))
-        lines = islice(chain.from_iterable(text.split("\n") for text in texts), _MAX_PREAMBLE_LINES)
+        lines: Iterator[str] = islice(
+            chain.from_iterable(text.split("\n") for text in texts), _MAX_PREAMBLE_LINES
+        )
         preamble: list[str] = []
         try:
-            line = next(lines, None)
-            while line is not None:
+            while (line := next(lines, None)) is not None:
                 if line_format := LineFormat.of_row(line):
                     cells = line_format.split(line)
-                    if all(map(is_number, filter(None, cells))):
+                    lines, ahead = tee(lines)
+                    if all(map(is_number, filter(None, cells))) or _is_like_next(cells, line_format, ahead):
                         return preamble, line_format, cells
-                # A title may hold numbers too, but the next line is not like it.
-                following = next(lines, None)
-                if line_format and (not following or len(line_format.split(following)) >= len(cells) - 1):
-                    return preamble, line_format, cells
                 preamble.append(line)
-                line = following
         except _LongLineError as error:
             raise NoEventsError(f"line {len(preamble) + 1} {error}") from error
         problem = "no line near its start has four plain numbers"
@@ -104,10 +101,12 @@ class TextTable:
         for index, line in enumerate(self.preamble):
             cells, numbers = self._format.split(line), self._format.count_numbers(line)
             is_row_long = len(cells) == len(self.first_cells)
-            if header is not None and index > header and not is_comment(self.preamble[header]):
-                is_row = numbers > 0 and (is_row_long or is_number(cells[0]))
+            starts_with_number = numbers > 0 and is_number(cells[0])
+            if header is not None and index > header:
+                may_be_size = numbers == len(cells) == 2 and is_comment(self.preamble[header])
+                is_row = (is_row_long and numbers > 0) or (starts_with_number and not may_be_size)
             else:
-                is_row = numbers >= 3 and is_row_long
+                is_row = is_row_long and numbers + starts_with_number >= 3
             if is_row:
                 raise LineError(index + 1, line, self._problem)
 
@@ -181,6 +180,12 @@ class TextTable:
         if any(_THOUSANDS_OR_DECIMALS.fullmatch(cells[place]) for place in pixels):
             raise ValueError("the comma may mark thousands or decimals")
         return cells
+
+
+def _is_like_next(cells: list[str], line_format: LineFormat, lines: Iterator[str]) -> bool:
+    """A title may hold four numbers too, but the next line has its numbers in other places."""
+    following = next((line_format.split(line) for line in lines if not is_blank(line)), cells)
+    return sum(is_number(a) != is_number(b) for a, b in zip_longest(cells, following, fillvalue="")) <= 1
 
 
 class _LongLineError(FormatError):

@@ -25,6 +25,7 @@ _UNIX_S = (1.2e9, 2.2e9)
 # A wrong unit changes a rate a thousandfold. These are the rates that are believed, in rows a second.
 _GYRO_RATES = (18, 9100)  # less than a thousandfold apart, so at most one unit fits
 _FASTEST_EVENTS, _FASTEST_PER_PIXEL = 25e6, 100
+_MARGIN_IF_EXPECTED = 8  # a script may write a flood on purpose
 _SLOWEST_EVENTS: dict[tuple[TimeUnit, bool], int] = {
     # By the unit, and by whether every time is a whole millisecond, as a sensor's microseconds would look.
     ("s", False): 50,
@@ -77,10 +78,10 @@ def event_time_unit(
     rate = 0.8 * len(first) * per_second / (late - early) if late > early else math.inf
     fastest = max(_FASTEST_EVENTS, _FASTEST_PER_PIXEL * pixels)
     on_whole_ms = _on_whole_ms(first, sample.dtype, unit)
-    if not is_expected and _UNIX_S[0] < typical / _PER_SECOND["ms"] < _UNIX_S[1]:
+    if _UNIX_S[0] < typical / _PER_SECOND["ms"] < _UNIX_S[1] and (not is_expected or rate > fastest):
         doubted = True
     elif rate > fastest:
-        doubted = not is_expected and _stays_fast(times, fastest / per_second)
+        doubted = _stays_fast(times, fastest / per_second * (_MARGIN_IF_EXPECTED if is_expected else 1))
     elif rate >= _SLOWEST_EVENTS[unit, on_whole_ms]:
         doubted = False
     elif unit == "s":

@@ -71,6 +71,7 @@ PHYPHOX = '"Time (s)","Gyroscope x (rad/s)","Gyroscope y (rad/s)","Gyroscope z (
         (table(PLAIN, shift_us=700), {"imu_offset_us": -700}),
         (table(PLAIN, shift_us=3 * 10**9), {"imu_offset_us": -3 * 10**9}),
         (table("{},{},{},{},imu link\n", "t,gx,gy,gz,frame_id\n"), {}),
+        (table("{},{},{},{},imu\n# a mark\n").replace("-", "\N{MINUS SIGN}"), {}),
         (table("imu,{},{},{},{}\r"), {}),
         (table("{},{},{},{}\n,,,\n\n", "t,gx,gy,gz\n,,,\n"), {}),
         (table("{}, {} {} {}\n", "MPU6050 rate 100 range 2000 dlpf 3 address 68\n"), {}),
@@ -80,7 +81,7 @@ PHYPHOX = '"Time (s)","Gyroscope x (rad/s)","Gyroscope y (rad/s)","Gyroscope z (
         (table("9,{},imu,{},{},{}\n", ROSTOPIC, us_per_unit=1e-3), {}),
         (table("{},{},{},{},1\n", PHYPHOX, us_per_unit=1e6), {}),
     ],
-    ids=range(23),
+    ids=range(24),
 )
 def test_a_log_as_people_save_it_gives_the_same_samples(read_imu, text, settings):
     samples = read_imu(text, **settings)
@@ -138,10 +139,13 @@ def test_a_log_on_the_recordings_clock_keeps_its_times(read_imu):
         (table(PLAIN, "t gx gy gz\n4998000 n/a 0 0\n"), "line 2 "),
         (table("{},{},{},{}\n", "t,gx,gy,gz\n\n4998000,,,\n"), "line 3 "),
         (table(PLAIN, "t gx(LSB) gy(LSB) gz(LSB)\n"), "'LSB'|'lsb'"),
+        (table(PLAIN, "# t gx gy gz\n4998000 n/a n/a n/a\n"), "line 2 "),
+        (table(PLAIN, "4998000 n/a n/a 0\n"), "line 1 "),
+        (table('"{:,.0f}",{},{},{}\n', "t,gx,gy,gz\n"), "line 2 "),
         (table(PLAIN, "t ax ay az\n"), "imu_columns"),
         (table(PLAIN, "t(s) gx gy gz\n"), "a second in s;"),
     ],
-    ids=range(11),
+    ids=range(14),
 )
 def test_an_ambiguous_or_damaged_log_names_the_cause(read_imu, text, message):
     with pytest.raises(EvliveError, match=message):

@@ -147,6 +147,8 @@ def test_a_wild_timestamp_does_not_disturb_the_imu(tmp_path):
         ({"t": T + 0.123456}, "--time-unit"),
         ({"t": (T / 1000).astype(np.float32)}, "--time-unit"),
         ({"t": T // 10_000}, "--time-unit"),
+        ({"t": T // 10_000, "width": 640, "height": 480}, "--time-unit"),
+        ({"t": T // 1000 + 1_700_000_000_000, "width": 640, "height": 480}, "--time-unit"),
         ({"t": (T / 1e6 + 1.5e9).astype(np.float32)}, "its times are lost"),
         ({"t": (T + 1.5e15).astype(np.float32)}, "its times are lost"),
         ({"t": 1.7e9 + (np.diff(T, prepend=0) / 1000 + 2e-7).cumsum()}, "--time-unit"),

@@ -188,6 +188,12 @@ def test_a_sidecars_header_overrides_the_usual_columns(ecd):
     assert_imu(Played(ecd).imu)
 
 
+def test_a_sidecar_with_its_columns_in_another_order_is_not_believed(ecd, caplog):
+    write_rows(ecd / "imu.txt", "", IMU["t"] / 1e6, *IMU["gyro"].T, *np.tile([0, -9.8, 0], (len(IMU), 1)).T)
+    assert not Played(ecd).source.sensor.has_imu
+    assert "reading gravity" in caplog.text
+
+
 def test_sidecars_that_make_no_sense_cost_a_warning_and_not_the_events(ecd, caplog):
     for name in ("imu.txt", "calib.txt"):
         (ecd / name).write_text("see the other disk\n")

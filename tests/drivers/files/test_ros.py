@@ -91,6 +91,15 @@ def test_an_uncalibrated_camera_or_a_fisheye_gives_its_size_but_no_lens(tmp_path
     assert warning in caplog.text
 
 
+def test_a_lens_is_not_taken_from_another_camera(tmp_path):
+    bag = Bag("bag").events("/events", EVENTS).camera_info("/color/camera_info")
+    for side, focal_px in (("left", 400.0), ("right", 600.0)):
+        bag.events(f"/rig/events_{side}", EVENTS).camera_info(f"/rig/camera_info_{side}", focal_px)
+    path = bag.write(tmp_path / "a")
+    assert Played(path, stream="/events").source.sensor.lens is None
+    assert Played(path, stream="events_right").source.sensor.lens.fx_px == 600
+
+
 def test_another_devices_imu_is_used_with_a_word_about_its_axes(tmp_path, caplog):
     played = Played(Bag("bag").events("/dvs/events", EVENTS).imu("/imu/data", IMU).write(tmp_path / "a"))
     assert np.array_equal(played.imu, IMU)
