@@ -4,7 +4,7 @@ from .opening import open_source
 from .packets import EVENT_DTYPE, IMU_DTYPE, Packet, make_events, make_imu
 from .settings import SourceSettings
 from .source import Sensor, Source
-from .windows import Window
+from .windows import Window, cut_windows
 
 __all__ = [
     "EVENT_DTYPE",
@@ -19,6 +19,7 @@ __all__ = [
     "SourceLostError",
     "SourceSettings",
     "Window",
+    "cut_windows",
     "make_events",
     "make_imu",
     "open_source",

@@ -3,6 +3,7 @@ from .faces.result import LANDMARK_NAMES, Face, Pose
 from .motion import Stabilizer
 from .pipeline import Pipeline, PipelineStatus
 from .results import Result
+from .samples import iter_surfaces
 from .settings import PipelineSettings
 from .surfaces import Surface
 
@@ -17,4 +18,5 @@ __all__ = [
     "Result",
     "Stabilizer",
     "Surface",
+    "iter_surfaces",
 ]

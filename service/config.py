@@ -50,15 +50,47 @@ def load_config(
     `used` has the top-level keys that the command heeds. Raises `SettingsError` for a wrong setting, and for
     a flag that would do nothing.
     """
+    layers = _read_layers(path, flags)
+    named, shared = _tables(layers)
+    return _settle(layers, _choose(sources, named, shared) if sources else named or {"cam0": shared}, used)
+
+
+def load_each_alone(
+    path: Path | None, flags: Mapping[str, Any], used: Collection[str]
+) -> Callable[[str], tuple[str, CameraSettings]]:
+    """A function that gives a source's camera, and its name, as `load_config` would for that source alone."""
+    layers = _read_layers(path, flags)
+    named, shared = _tables(layers)
+    settled: dict[tuple[str, bool], CameraSettings] = {}
+
+    def choose(source: str) -> tuple[str, CameraSettings]:
+        [(name, values)] = _choose([source], named, shared).items()
+        if (
+            key := (name, is_camera(values.get("source")))
+        ) not in settled:  # a folder may hold a million files
+            settled[key] = _settle(layers, {name: values}, used).cameras[name]
+        return name, settled[key].model_copy(update={"source": values.get("source")})
+
+    return choose
+
+
+def _read_layers(path: Path | None, flags: Mapping[str, Any]) -> list[_Layer]:
     file = _read_file(path) if path else _Layer({}, {}, {})
     environment = read_environment(_KEYS, file.every_camera | {"cameras": file.cameras})
-    layers = [file, _sort(environment, "environment: "), _sort(flags, "")]
+    return [file, _sort(environment, "environment: "), _sort(flags, "")]
+
+
+def _tables(layers: list[_Layer]) -> tuple[dict[str, dict[str, Any]], dict[str, Any]]:
+    """The values of each camera that has a name, and those of any other."""
 
     def values_of(name: str | None) -> dict[str, Any]:
         return merge(*(merge(layer.every_camera, layer.cameras.get(name or "", {})) for layer in layers))
 
-    named = {name: values_of(name) for layer in layers for name in layer.cameras}
-    chosen = _choose(sources, named, values_of(None)) if sources else named or {"cam0": values_of(None)}
+    return {name: values_of(name) for layer in layers for name in layer.cameras}, values_of(None)
+
+
+def _settle(layers: list[_Layer], chosen: dict[str, dict[str, Any]], used: Collection[str]) -> Config:
+    named = {name for layer in layers for name in layer.cameras}
     if unused := layers[-1].cameras.keys() - chosen.keys():
         raise SettingsError(f"--set names the camera {min(unused)!r}, but the cameras are {list(chosen)}")
     cameras = {

@@ -11,6 +11,7 @@ from ..signals import stop_signals
 from . import action_models, face_models, people_models
 from .calibrate import calibrate
 from .cameras import cameras
+from .export import export
 from .info import info
 from .process import process
 from .record import record
@@ -29,6 +30,7 @@ evaluate = typer.Typer(help="Score a model.")
 
 app.command()(serve)
 app.command()(process)
+app.command()(export)
 app.command()(info)
 app.command()(watch)
 app.command()(record)

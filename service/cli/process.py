@@ -1,72 +1,109 @@
-"""`evlive process`: a source's results, without the daemon and without pacing."""
+"""`evlive process`: results, without the daemon and without pacing."""
 
-import math
+import logging
 import sys
-import time
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
-from typer import Option
+from typer import Argument, Option
 
-from .options import ConfigFile, Rate, Settings, SourceName, SourceOptions, given, with_source_options
+from .batch import Overwrite, Scheduler, Seconds, WorkerCount, load_recipes, run_batch
+from .options import SOURCE_HELP, ConfigFile, Rate, Settings, SourceOptions, given, with_source_options
 from .progress import with_progress
+
+if TYPE_CHECKING:
+    from ..batch.recipe import Recipe
+
+logger = logging.getLogger(__name__)
 
 
 @with_source_options
 def process(
-    source: SourceName,
+    sources: Annotated[list[str], Argument(metavar="SOURCE...", help=f"{SOURCE_HELP} Or folders.")],
     rate: Rate = None,
-    out: Annotated[Path | None, Option(help="Write here instead of to standard output.")] = None,
+    out: Annotated[
+        Path | None, Option(help="Write here instead of to standard output. For many recordings, a folder.")
+    ] = None,
+    format: Annotated[Literal["jsonl", "csv", "parquet"] | None, Option(help="Default jsonl.")] = None,
     video: Annotated[Path | None, Option(help="Also draw the results on the surface, into this MP4.")] = None,
-    seconds: Annotated[float | None, Option(min=0, help="Stop after this much of the source.")] = None,
-    overwrite: Annotated[bool, Option("--overwrite", help="Replace the files, whatever they hold.")] = False,
+    seconds: Seconds = None,
+    workers: WorkerCount = None,
+    scheduler: Scheduler = None,
+    overwrite: Overwrite = False,
     config: ConfigFile = None,
     settings: Settings = None,
     *,
     source_options: SourceOptions,
 ) -> None:
-    """Write a source's results as JSON lines, as fast as possible."""
-    from evlive.drivers import SourceSettings, open_source
-    from evlive.drivers.windows import cut_windows
+    """Write results as JSON lines or tables, as fast as possible."""
+    from evlive.drivers.errors import SettingsError
+    from evlive.drivers.opening import is_camera
+
+    from ..batch.finding import is_collection
+
+    settle = load_recipes(format or "jsonl", seconds, config, given(settings, **source_options, rate_hz=rate))
+    source, recipe = settle(sources[0])
+    out = None if out == Path("-") else out
+    is_tree = len(sources) > 1 or bool(out and (out.is_dir() or is_collection(source)))
+    if not (is_tree or format) and out and out.suffix in (".csv", ".parquet"):
+        logger.warning("%s gets JSON lines; for a table, add --format %s", out, out.suffix[1:])
+    is_table_file = recipe.format != "jsonl" and out and (out.is_file() or not out.exists())
+    if not (is_tree or scheduler or (is_table_file and not video and not is_camera(source))):
+        _stream(source, recipe, out, video, overwrite)
+    elif video:
+        raise SettingsError("--video is for one source, on this machine, with a file as --out")
+    elif out is None or (out.exists() and not (out.is_file() or out.is_dir())):
+        raise SettingsError("each recording gets a file of its own; add --out FOLDER")
+    else:
+        run_batch(sources, settle, out, overwrite, workers, scheduler, is_file=not is_tree)
+
+
+def _stream(
+    source: str | None, recipe: "Recipe", out: Path | None, video: Path | None, overwrite: bool
+) -> None:
+    """Results go out as they come, so those before a fault or Ctrl-C are kept."""
+    from evlive.drivers import SettingsError, SourceError, open_source
     from evlive.models import Pipeline, PipelineSettings
 
-    from ..config import load_config
+    from ..batch.finding import is_collection
+    from ..batch.formats import result_writer
     from ..logs import say_when_compiling
-    from ..messages import result_json
 
     say_when_compiling()
-    used = [*SourceSettings.model_fields, *PipelineSettings.model_fields]
-    flags = given(settings, **source_options, rate_hz=rate)
-    [(name, camera)] = load_config(config, [source], flags, used).cameras.items()
-    out = None if out == Path("-") else out
+    assert isinstance(recipe.pipeline, PipelineSettings)
+    if recipe.format == "parquet" and not out and sys.stdout.isatty():
+        raise SettingsError("Parquet is not text; add --out FILE")
     with ExitStack() as stack:
-        opened = stack.enter_context(open_source(camera.source, camera.for_source()))
-        pipeline = Pipeline(opened.sensor, camera.for_pipeline())
+        try:
+            opened = stack.enter_context(open_source(source, recipe.source))
+        except SourceError as error:
+            if is_collection(source):
+                raise SourceError(f"{error}\nFor every recording in a folder, add --out FOLDER.") from None
+            raise
+        pipeline = Pipeline(opened.sensor, recipe.pipeline)
         _check_targets(Path(opened.name), out, video, overwrite)
         film = None
         if video:
             from ..video import AnnotatedVideo
 
-            film = stack.enter_context(AnnotatedVideo(video, opened.sensor, camera.rate_hz))
-        lines = stack.enter_context(out.open("wb")) if out else sys.stdout.buffer
-        windows_wanted = math.inf if seconds is None else seconds * camera.rate_hz
-        for window in with_progress(cut_windows(opened, camera.rate_hz), opened, windows_wanted):
-            if window.index >= windows_wanted:
-                break
-            result = pipeline.step(window)
-            when = {"unix_us": time.time_ns() // 1000} if opened.live else {}
-            lines.write(result_json(result, name, window.epoch, **when) + b"\n")
-            if opened.live:
-                lines.flush()
-            if film and film.wants(result):
-                film.add(pipeline.surface_image(), result)
-        lines.flush()
+            film = stack.enter_context(AnnotatedVideo(video, opened.sensor, recipe.pipeline.rate_hz))
+        file = stack.enter_context(out.open("wb")) if out else sys.stdout.buffer
+        with result_writer(file, recipe, Path(opened.name).name, opened.live) as write:
+            for window in with_progress(recipe.windows(opened), opened, recipe.windows_wanted):
+                write(result := pipeline.step(window), window.epoch)
+                if opened.live:
+                    file.flush()
+                if film and film.wants(result):
+                    film.add(pipeline.surface_image(), result)
+        file.flush()
 
 
 def _check_targets(source: Path, out: Path | None, video: Path | None, overwrite: bool) -> None:
     """Only a recording's earlier results are replaced unasked."""
     from evlive.drivers.errors import SettingsError
+
+    from ..batch.receipts import holds_only_replayed_results
 
     if out and video and out.resolve() == video.resolve():
         raise SettingsError("--out and --video name the same file")
@@ -74,12 +111,5 @@ def _check_targets(source: Path, out: Path | None, video: Path | None, overwrite
         if target and target.is_file() and target.stat().st_size:
             if source.exists() and target.samefile(source):
                 raise SettingsError(f"{target} is the source itself; choose another name")
-            if not (overwrite or _can_be_made_again(target)):
+            if not (overwrite or holds_only_replayed_results(target)):
                 raise SettingsError(f"{target} exists; choose another name, or add --overwrite")
-
-
-def _can_be_made_again(path: Path) -> bool:
-    """A live result has the host's time in it."""
-    with path.open("rb") as file:
-        lines = iter(lambda: file.readline(1 << 24), b"")
-        return all(line.startswith(b'{"type":"result"') and b'"unix_us"' not in line for line in lines)
