@@ -41,6 +41,8 @@ class Plan:
     """What the first person does: one of `ROUTINES`."""
     person_share: float | None = None
     """A standing person's height over the image's, where the first one is."""
+    performances: tuple[Performance, ...] = ()
+    """What the first people do, in place of the one or the pair that would be drawn."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -164,7 +166,9 @@ def _cast(
 
     if plan.cast == "nobody":
         return []
-    if plan.cast == "pair":
+    if plan.performances:
+        actors = [embody(performance) for performance in plan.performances]
+    elif plan.cast == "pair":
         heading = pick(rng, (0, np.pi)) + rng.normal(0, 0.5)
         actors = [embody(one.placed(heading, np.zeros(3))) for one in library.repertoire.pair(rng, t_s)]
     else:

@@ -12,8 +12,6 @@ from evlive.models.people.result import Posture
 
 from .meshes import Canvas, Thing, pose, project
 
-SUPERSAMPLING = 2
-
 
 @dataclass(frozen=True, slots=True)
 class TruePerson:
@@ -97,6 +95,8 @@ class MeshScene:
     light: Light
     blur_px: float = 0.5
     complete: bool = True
+    supersampling: int = 2
+    """Points drawn along each side of a pixel."""
     _background: tuple[Floats, Image] | None = None
     _drawn: tuple[int, Canvas, list[Floats]] | None = None
 
@@ -107,10 +107,10 @@ class MeshScene:
 
     def people(self, frame: int) -> list[TruePerson]:
         canvas, outlines = self._draw(frame)
-        owners, size = canvas.owners[::SUPERSAMPLING, ::SUPERSAMPLING], (self.width, self.height)
+        owners, size = canvas.owners[:: self.supersampling, :: self.supersampling], (self.width, self.height)
         people = []
         for number, (actor, outline) in enumerate(zip(self.actors, outlines, strict=False), 1):
-            xy = outline[outline[:, 2] > 0, :2] / SUPERSAMPLING
+            xy = outline[outline[:, 2] > 0, :2] / self.supersampling
             # Vertices just outside stand for the triangles that cross the border.
             xy = xy[((xy > -0.05 * self.height) & (xy < np.add(size, 0.05 * self.height))).all(axis=1)]
             box = (
@@ -129,7 +129,7 @@ class MeshScene:
 
     def _draw(self, frame: int) -> tuple[Canvas, list[Floats]]:
         if self._drawn is None or self._drawn[0] != frame:
-            camera = self.cameras[frame] * [[SUPERSAMPLING], [SUPERSAMPLING], [1]]
+            camera = self.cameras[frame] * [[self.supersampling], [self.supersampling], [1]]
             things = [actor.thing for actor in self.actors] + self.props
             posed = [pose(thing, frame, self.light.direction) for thing in things]
             canvas = Canvas(self._draw_backdrop(camera).copy())
@@ -147,7 +147,7 @@ class MeshScene:
             rows, columns = self.backdrop.shape
             plane = np.column_stack([(right - origin) / columns, (below - origin) / rows, origin])
             homography = camera @ np.vstack([plane, (0, 0, 1)])
-            size = (SUPERSAMPLING * self.width, SUPERSAMPLING * self.height)
+            size = (self.supersampling * self.width, self.supersampling * self.height)
             drawn = cv2.warpPerspective(self.backdrop, homography, size, borderMode=cv2.BORDER_REFLECT_101)
             self._background = (camera, np.asarray(drawn, np.float32))
         return self._background[1]
@@ -160,4 +160,4 @@ class MeshScene:
             shadows.draw(thing.mesh, project(camera, points), thing.mesh.tone, 1)
         lit = 1 - np.float32(self.light.shadow) * shadows.owners
         soft = cv2.GaussianBlur(lit, (0, 0), self.light.shadow_blur_px)
-        return np.asarray(cv2.resize(soft, None, fx=SUPERSAMPLING, fy=SUPERSAMPLING), np.float32)
+        return np.asarray(cv2.resize(soft, None, fx=self.supersampling, fy=self.supersampling), np.float32)
