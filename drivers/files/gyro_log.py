@@ -2,7 +2,6 @@
 
 import math
 import re
-import zipfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -119,9 +118,8 @@ def read_gyro_log(
 
     `columns` and `unit` override the header. `usual_columns` stand in for a missing one, if they are as many.
     """
-    length = path.root.getinfo(path.at).file_size if isinstance(path, zipfile.Path) else None
     try:
-        table = TextTable(lambda: path.open("rb"), find_gyro, "a gyro sample", CHUNK_BYTES, length)
+        table = TextTable(lambda: path.open("rb"), find_gyro, "a gyro sample", CHUNK_BYTES)
     except NoEventsError as error:
         raise FormatError(f"it has no lines of `t gx gy gz`; {error}") from error
     names, remarks = table.names, "\n".join(table.preamble)

@@ -55,7 +55,7 @@ class TextTable:
     """Finds the separator, the header and the first row, and then reads any columns, any number of times.
 
     `find` knows the wanted columns by name, and `row_noun` is what a row is called in errors.
-    `unpacked_bytes` is the length of a text that is not a file of its own.
+    `unpacked_bytes` is the length of a text that is not a file of its own, for `progress`.
     """
 
     def __init__(
@@ -123,7 +123,7 @@ class TextTable:
                     raise _LongLineError(f"is over the limit of {MAX_LINE_CHARS} characters")
                 if self._unpacked_bytes:
                     self.progress = stream.tell() / self._unpacked_bytes
-                else:
+                elif not isinstance(stream, zipfile.ZipExtFile):
                     descriptor = stream.fileno()
                     self.progress = os.lseek(descriptor, 0, os.SEEK_CUR) / max(
                         os.fstat(descriptor).st_size, 1

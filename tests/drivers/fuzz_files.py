@@ -3,7 +3,7 @@
     python -m tests.drivers.fuzz_files [SECONDS] [SEED]
 
 A file must play or raise a SourceError, keep its events on the sensor, and give the same events for any
-chunking. HDF5 and MATLAB are left out: their parsers are not ours. So are bags' containers, but for ROS 1's,
+chunking. HDF5 is left out: its parser is not ours. So are bags' containers, but for ROS 1's,
 through which the changes reach our readers of messages.
 """
 
@@ -34,7 +34,7 @@ STREAMED_WORDS = {
     "nmnist",
     "npy",
 }
-LEFT_OUT = ("hdf5", "mat", "ros2")
+LEFT_OUT = ("hdf5", "ros2")
 CALIBRATION = (
     b"cam0:\n  intrinsics: [250, 251, 177, 130]\n  distortion_coeffs: [0.1]\n  resolution: [346, 260]\n"
 )

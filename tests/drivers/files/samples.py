@@ -189,7 +189,7 @@ def write_mat(path, events):
     import scipy.io
 
     with path.open("wb") as file:
-        scipy.io.savemat(file, {"events": columns(events), "width": 640, "height": 480}, do_compression=True)
+        scipy.io.savemat(file, {"events": columns(events), "width": 640, "height": 480})
     return path
 
 

@@ -316,3 +316,12 @@ def test_boxes_and_maps_are_no_recordings_but_a_damaged_or_ambiguous_one_is(tmp_
     assert all(is_recording(tmp_path / name) for name in ("empty.raw", "cut", "whole", "ms"))
     with pytest.raises(SourceError, match=r"several recordings \(cut, empty\.raw"):
         open_file(tmp_path)
+
+
+@pytest.mark.parametrize("is_compressed", [False, True])
+def test_a_matlab_file_with_a_blank_stretch_is_refused(tmp_path, is_compressed):
+    scipy.io.savemat(tmp_path / "a.mat", columns(EVENTS), do_compression=is_compressed)
+    data = (tmp_path / "a.mat").read_bytes()
+    (tmp_path / "a.mat").write_bytes(data[:176] + bytes(64) + data[240:])
+    with pytest.raises(SourceError, match="damaged"):
+        open_file(tmp_path / "a.mat")
