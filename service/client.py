@@ -8,7 +8,7 @@ import ssl
 import time
 from collections import deque
 from collections.abc import AsyncIterator, Iterator
-from typing import Any
+from typing import Any, Generic, Literal, TypeVar, cast, overload
 from urllib.parse import urlencode, urlsplit
 
 from websockets.asyncio.client import connect as connect_async
@@ -17,48 +17,80 @@ from websockets.sync.client import connect
 
 from evlive.drivers.errors import EvliveError
 
-from .messages import DEFAULT_PORT, CameraStatus, ResultMessage
+from .messages import DEFAULT_PORT, CameraStatus, ChangeMessage, ResultMessage
 
 logger = logging.getLogger(__name__)
 
 _FIRST_RETRY_S, _MAX_RETRY_S = 0.1, 2.0
 _MAX_BEHIND_US, _MAX_BACKLOG = 1_000_000, 4096
 _SCHEMES = {"ws": "ws", "http": "ws", "wss": "wss", "https": "wss"}
+_Message = TypeVar("_Message", bound=ResultMessage | ChangeMessage)
 
 
 class SubscriptionError(EvliveError):
     """The daemon cannot be reached, or refuses the subscription."""
 
 
+@overload
+def subscribe(
+    url: str = ...,
+    *,
+    changes: Literal[False] = ...,
+    camera: str | None = ...,
+    max_hz: float | None = ...,
+    token: str | None = ...,
+    wait: bool = ...,
+    tls: ssl.SSLContext | None = ...,
+) -> "Subscription[ResultMessage]": ...
+@overload
+def subscribe(
+    url: str = ...,
+    *,
+    changes: bool,
+    camera: str | None = ...,
+    max_hz: float | None = ...,
+    token: str | None = ...,
+    wait: bool = ...,
+    tls: ssl.SSLContext | None = ...,
+) -> "Subscription[ResultMessage | ChangeMessage]": ...
 def subscribe(
     url: str = f"127.0.0.1:{DEFAULT_PORT}",
     *,
     camera: str | None = None,
     max_hz: float | None = None,
+    changes: bool = False,
     token: str | None = None,
     wait: bool = True,
     tls: ssl.SSLContext | None = None,
-) -> "Subscription":
+) -> "Subscription[Any]":
     """A daemon's results, for `for` or `async for`. A lost connection is made again, for as long as it takes.
 
     `url` is `HOST`, `HOST:PORT`, or the address of the dashboard or the stream. `token` defaults to
     EVLIVE_TOKEN. Without `wait`, a daemon that is not there at first raises `SubscriptionError`; a refusal,
     as of a wrong token or camera, always does. `tls` is for a certificate that the system does not trust.
+    With `changes`, every change and alert comes too, whatever `max_hz` is; `type` tells them from results.
     """
-    query = {name: value for name, value in (("camera", camera), ("max_hz", max_hz)) if value is not None}
-    return Subscription(_stream_url(url, query), token or os.environ.get("EVLIVE_TOKEN"), wait, tls)
+    asked = {"camera": camera, "max_hz": max_hz, "changes": 1 if changes else None}
+    query = {name: value for name, value in asked.items() if value is not None}
+    return Subscription(_stream_url(url, query), token or os.environ.get("EVLIVE_TOKEN"), wait, tls, changes)
 
 
-class Subscription:
-    """Reads ahead of a slow loop and drops results over a second old, so that its delay stays bounded."""
+class Subscription(Generic[_Message]):
+    """Reads ahead of a slow loop and drops results over a second old, so that its delay stays bounded.
 
-    def __init__(self, url: str, token: str | None, wait: bool, tls: ssl.SSLContext | None) -> None:
+    Changes are never too old, and come before the results that are waiting. It keeps the last `_MAX_BACKLOG`.
+    """
+
+    def __init__(
+        self, url: str, token: str | None, wait: bool, tls: ssl.SSLContext | None, changes: bool
+    ) -> None:
         self.messages_lost = 0
         """How many messages were dropped, here or by the daemon, because the loop was too slow."""
-        self._url, self._patient = url, wait
+        self._url, self._patient, self._wants_changes = url, wait, changes
         self._address = urlsplit(url).netloc.rpartition("@")[2]  # the rest may hold a secret
         self._retry_s = _FIRST_RETRY_S
         self._backlog: deque[dict[str, Any]] = deque()
+        self._changes: deque[dict[str, Any]] = deque(maxlen=_MAX_BACKLOG)
         # A login in the address is for a proxy, and takes up the Authorization header.
         credentials = (
             {"Evlive-Token": token} if urlsplit(url).username else {"Authorization": f"Bearer {token}"}
@@ -71,30 +103,30 @@ class Subscription:
             "max_queue": _MAX_BACKLOG,
         }
 
-    def __iter__(self) -> Iterator[ResultMessage]:
+    def __iter__(self) -> Iterator[_Message]:
         while True:
             try:
                 with connect(self._url, **self._options) as socket:
                     while True:
                         try:
-                            self._read(socket.recv(0 if self._backlog else None))
+                            self._read(socket.recv(0 if self._has_news() else None))
                         except TimeoutError:  # nothing newer is waiting
-                            yield self._next_result()
+                            yield self._next_message()
             except (OSError, WebSocketException) as error:
-                while self._backlog:
-                    yield self._next_result()
+                while self._has_news():
+                    yield self._next_message()
                 time.sleep(self._pause_after(error))
 
-    async def __aiter__(self) -> AsyncIterator[ResultMessage]:
+    async def __aiter__(self) -> AsyncIterator[_Message]:
         news = asyncio.Event()
         receiving = asyncio.create_task(self._receive(news))
         receiving.add_done_callback(lambda _: news.set())
         try:
             while not receiving.done():
-                await (asyncio.sleep(0) if self._backlog else news.wait())
+                await (asyncio.sleep(0) if self._has_news() else news.wait())
                 news.clear()
-                if self._backlog:
-                    yield self._next_result()
+                if self._has_news():
+                    yield self._next_message()
             receiving.result()
         finally:
             receiving.cancel()
@@ -109,8 +141,12 @@ class Subscription:
             except (OSError, asyncio.TimeoutError, WebSocketException) as error:
                 await asyncio.sleep(self._pause_after(error))
 
-    def _next_result(self) -> ResultMessage:
-        return ResultMessage.model_validate(self._backlog.popleft())
+    def _has_news(self) -> bool:
+        return bool(self._backlog or self._changes)
+
+    def _next_message(self) -> _Message:
+        kind, waiting = (ChangeMessage, self._changes) if self._changes else (ResultMessage, self._backlog)
+        return cast(_Message, kind.model_validate(waiting.popleft()))
 
     def _read(self, text: str | bytes) -> None:
         message: dict[str, Any] = json.loads(text) if isinstance(text, str) else {"type": "surface"}
@@ -128,6 +164,9 @@ class Subscription:
                     _log_state(camera)
             case "camera":
                 _log_state(message)
+            case _ if self._wants_changes and message.keys() >= {"camera", "unix_us"}:
+                self.messages_lost += len(self._changes) == _MAX_BACKLOG
+                self._changes.append(message)
 
     def _pause_after(self, error: Exception) -> float:
         """How long to wait before the next try. Raises if another try would be no use."""

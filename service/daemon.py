@@ -7,11 +7,15 @@ import os
 import signal
 import socket
 import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
 
 import uvloop
 
 from evlive.drivers import EvliveError
 
+from .alerts.store import AlertStore
 from .config import Config
 from .hub import Hub
 from .logs import say_once_for_all_laps
@@ -25,6 +29,8 @@ from .web.token import find_token
 logger = logging.getLogger(__name__)
 
 _STOP_TIMEOUT_S = 1.0
+_CLIPS_TIMEOUT_S = 5.0
+_DEMO_CLIPS_MB = 200
 _SWITCH_INTERVAL_S = 0.0005
 """Python's usual 5 ms would let a busy thread keep a finished result waiting for longer than a window."""
 
@@ -37,9 +43,13 @@ def run_daemon(config: Config) -> int:
     if any(camera.loop for camera in config.cameras.values()):
         say_once_for_all_laps()
     sys.setswitchinterval(_SWITCH_INTERVAL_S)
-    with bind(config.server) as listener, contextlib.closing(uvloop.new_event_loop()) as loop:
+    with (
+        bind(config.server) as listener,
+        _open_store(config) as store,
+        contextlib.closing(uvloop.new_event_loop()) as loop,
+    ):
         token = find_token(config.server, needed=not is_loopback(listener))
-        hub = Hub(config.cameras, loop)
+        hub = Hub(config.cameras, store, loop)
         app = create_app(hub, config.server, token)
         server = Server(app, config.server, on_ready=lambda: _go_live(hub, config.server, listener))
         for stop_signal in stop_signals():
@@ -47,14 +57,28 @@ def run_daemon(config: Config) -> int:
         try:
             loop.run_until_complete(_serve(hub, server, config.server, listener))
         finally:
+            clips_finished = loop.run_until_complete(hub.finish_clips(_CLIPS_TIMEOUT_S))
             for output in hub.outputs:
                 output.close()
             all_stopped = hub.stop_cameras(_STOP_TIMEOUT_S)
             exit_status = 0 if hub.finish_recordings() else 1
-    if not all_stopped:
-        # A thread inside the compiler, a driver or a model could crash or hold up Python's exit.
+    if not (all_stopped and clips_finished):
+        # A thread inside the compiler, a driver, a model or the disk could crash or hold up Python's exit.
         os._exit(exit_status)
     return exit_status
+
+
+@contextlib.contextmanager
+def _open_store(config: Config) -> Iterator[AlertStore]:
+    """A look at the demo leaves no files behind."""
+    settings = config.server
+    if "clips_dir" in settings.model_fields_set or not all(
+        each.is_bare_demo for each in config.cameras.values()
+    ):
+        yield AlertStore(settings.clips_dir.expanduser(), settings.clips_megabytes, settings.clips_days)
+    else:
+        with tempfile.TemporaryDirectory(prefix="evlive-", ignore_cleanup_errors=True) as folder:
+            yield AlertStore(Path(folder), min(settings.clips_megabytes, _DEMO_CLIPS_MB), settings.clips_days)
 
 
 async def _serve(hub: Hub, server: Server, settings: ServerSettings, listener: socket.socket) -> None:
@@ -66,8 +90,9 @@ async def _serve(hub: Hub, server: Server, settings: ServerSettings, listener: s
             raise EvliveError(next(iter(cameras)).error)
         await asyncio.sleep(0.01)
     if not server.should_exit:
-        hub.outputs += configured_outputs(settings, hub.statuses())
-        watching = asyncio.create_task(hub.watch_recordings())
+        rules = {name: alerts.rules for name, alerts in hub.alerts.items()}
+        hub.outputs += configured_outputs(settings, hub.statuses(), rules)
+        watching = asyncio.create_task(hub.watch())
         try:
             await server.serve([listener])
         finally:

@@ -9,8 +9,15 @@ from collections import deque
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from evlive.drivers.errors import SettingsError
+from evlive.models.declaration import Change
+
+from .alerts.alerts import CameraAlerts
+from .alerts.store import AlertStore
+from .alerts.video import VideoMaker
 from .camera import Camera, Report
-from .messages import CameraStatus, Latency
+from .messages import CameraStatus, Latency, State, Summary, change_json
+from .outputs.changes import Changes
 from .outputs.output import Delivery, Output
 from .settings import CameraSettings
 
@@ -18,31 +25,46 @@ logger = logging.getLogger(__name__)
 
 _MAX_IN_FLIGHT = 32
 _LATENCY_SPAN_S = 2.0
-_WATCH_RECORDINGS_S = 0.1
+_WATCH_S = 0.1
+_PRUNE_S = 60.0
 
 
 class Hub:
-    """Owns the cameras and the outputs. Outputs are called on the event loop only.
+    """Owns the cameras, their alerts and the outputs. Outputs are called on the event loop only.
 
     At most `_MAX_IN_FLIGHT` results of a camera wait for the loop. Then that camera waits, and so sheds.
     """
 
-    def __init__(self, cameras: Mapping[str, CameraSettings], loop: asyncio.AbstractEventLoop) -> None:
+    def __init__(
+        self, cameras: Mapping[str, CameraSettings], store: AlertStore, loop: asyncio.AbstractEventLoop
+    ) -> None:
         self.cameras = {
             name: Camera(name, settings, self._publish, self._announce) for name, settings in cameras.items()
         }
+        self.store = store
+        self.alerts: dict[str, CameraAlerts] = {}
+        videos = VideoMaker()
+        for name, camera in self.cameras.items():
+            try:
+                self.alerts[name] = CameraAlerts(camera, store, videos)
+            except SettingsError as error:
+                raise SettingsError(f"camera {name!r}: {error}" if len(cameras) > 1 else str(error)) from None
         self.outputs: list[Output] = []
         self.latest: dict[str, Delivery] = {}
         """Each camera's last result, while it streams or after its recording has ended."""
         self._loop = loop
         self._room = {name: threading.Semaphore(_MAX_IN_FLIGHT) for name in cameras}
         self._latencies = {name: _Latencies() for name in cameras}
+        self._changes = {name: Changes(name) for name in cameras}
+        self._summaries: dict[str, Summary] = {}
+        self._announced: dict[str, tuple[State, str | None]] = dict.fromkeys(cameras, ("connecting", None))
+        """Unlike a camera's own state, this is in step with the results that have been delivered."""
         self._logged: dict[str, str] | None = None
         self._recordings: dict[str, object] = {}
 
     def statuses(self) -> list[CameraStatus]:
         """Every camera's status now."""
-        return [self._with_latency(camera.status()) for camera in self.cameras.values()]
+        return [self._completed(camera.status()) for camera in self.cameras.values()]
 
     def log_states(self) -> None:
         """Log the cameras' states from now on. Before, a failure is the command's own error message."""
@@ -50,12 +72,25 @@ class Hub:
         for status in self.statuses():
             self._log(status)
 
-    async def watch_recordings(self) -> None:
-        """Announce each change in a recording's state. A camera may itself be waiting for the disk."""
-        while any(camera.settings.record for camera in self.cameras.values()):
-            for camera in self._report_recordings():
-                self._deliver_status(camera.status())
-            await asyncio.sleep(_WATCH_RECORDINGS_S)
+    async def watch(self) -> None:
+        """Until cancelled, see to what no result brings: a silent camera, a recording's state, old clips."""
+        if any(alerts.rules for alerts in self.alerts.values()):
+            self.store.check_folder()
+        await asyncio.gather(self._watch_cameras(), self._prune_clips())
+
+    async def finish_clips(self, timeout_s: float) -> bool:
+        """Save what the open clips have. False if the disk is still busy after the timeout."""
+
+        async def finish() -> None:
+            await asyncio.gather(*(alerts.close() for alerts in self.alerts.values()))
+            await self.store.on_disk(lambda: None)
+
+        try:
+            await asyncio.wait_for(finish(), timeout_s)
+        except asyncio.TimeoutError:
+            logger.warning("the disk of %s has stalled, and clips are left unfinished", self.store.folder)
+            return False
+        return True
 
     def finish_recordings(self) -> bool:
         """Call once the cameras have stopped. False if a recording lacks something."""
@@ -73,6 +108,19 @@ class Hub:
             self._room[camera.id].release(_MAX_IN_FLIGHT)
         ended = [camera.join(deadline_s) for camera in self.cameras.values()]
         return all(ended)
+
+    async def _watch_cameras(self) -> None:
+        while True:
+            for camera in self._report_recordings():  # it may itself be waiting for the disk
+                self._send_status(camera.status())
+            for name, alerts in self.alerts.items():
+                self._send_changes(name, alerts.check_silence(*self._announced[name]))
+            await asyncio.sleep(_WATCH_S)
+
+    async def _prune_clips(self) -> None:
+        while True:
+            await self.store.prune()
+            await asyncio.sleep(_PRUNE_S)
 
     def _publish(self, report: Report) -> None:
         self._room[report.camera].acquire()
@@ -94,17 +142,38 @@ class Hub:
         for output in self.outputs:
             output.send_result(delivery)
         self._latencies[report.camera].add(now_s, latency_s)
+        changes = self._changes[report.camera].since_last(report.result, unix_us=unix_us)
+        self._send_changes(report.camera, changes + self.alerts[report.camera].follow(report, unix_us))
+
+    def _send_changes(self, camera: str, changes: list[Change]) -> None:
+        for json in map(change_json, changes):
+            for output in self.outputs:
+                output.send_change(camera, json)
+        if (summary := self.alerts[camera].watch.summary()) != self._summaries.get(camera):
+            self._summaries[camera] = summary
+            for output in self.outputs:
+                output.send_summary(camera, summary)
 
     def _deliver_status(self, status: CameraStatus) -> None:
         if status.state in ("lost", "failed"):
             self.latest.pop(status.id, None)
+        self._announced[status.id] = status.state, status.error
+        if status.state != "streaming":
+            self._send_changes(
+                status.id, self._changes[status.id].at_stop(status.state, time.time_ns() // 1000)
+            )
+        self._send_status(status)
+
+    def _send_status(self, status: CameraStatus) -> None:
         self._log(status)
-        status = self._with_latency(status)
+        status = self._completed(status)
         for output in self.outputs:
             output.send_status(status)
 
-    def _with_latency(self, status: CameraStatus) -> CameraStatus:
-        return status.model_copy(update={"latency_ms": self._latencies[status.id].summary()})
+    def _completed(self, status: CameraStatus) -> CameraStatus:
+        """With what is known only where the results leave."""
+        latency, rules = self._latencies[status.id].summary(), self.alerts[status.id].statuses()
+        return status.model_copy(update={"latency_ms": latency, "alerts": rules})
 
     def _log(self, status: CameraStatus) -> None:
         is_news = status.state != "connecting" or status.error

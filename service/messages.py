@@ -8,6 +8,10 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias
 import orjson
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, create_model
 
+from evlive.models.actions import Action
+from evlive.models.declaration import Change, Point
+from evlive.models.faces import Face
+from evlive.models.people import Person
 from evlive.models.results import STAGES, Findings, Result
 from evlive.models.status import NoiseStatus, StabilizationStatus, SurfaceStatus
 
@@ -18,6 +22,7 @@ VERSION = version("evlive")
 DEFAULT_PORT = 8346
 
 State: TypeAlias = Literal["connecting", "streaming", "lost", "ended", "failed"]
+RuleState: TypeAlias = Literal["clear", "pending", "raised", "unknown"]
 Vector: TypeAlias = tuple[float, float, float]
 Text: TypeAlias = Annotated[
     str, BeforeValidator(lambda text: text and os.fsencode(text).decode(errors="backslashreplace"))
@@ -57,6 +62,15 @@ class RecordingStatus(_Schema):
         return (f"recording to {self.path}" if self.active else saved) + (f"; {lost}" if self.error else "")
 
 
+class RuleStatus(_Schema):
+    """How one `[alerts.NAME]` rule stands."""
+
+    state: RuleState = Field(description="pending: it holds, and waits for its time or its cool-down.")
+    raised: int = Field(description="Alerts since the start.")
+    webhooks_lost: int = Field(description="Alerts that did not reach its webhook.")
+    zone: tuple[Point, ...] | None
+
+
 class CameraStatus(_Schema):
     """events_in = events_used + events_filtered + events_dropped, at every moment."""
 
@@ -87,6 +101,7 @@ class CameraStatus(_Schema):
     surface: SurfaceStatus | None = None
     noise: NoiseStatus | None = None
     recording: RecordingStatus | None = None
+    alerts: dict[str, RuleStatus] = {}
 
     def summary(self) -> str:
         """The state, as one line for a log."""
@@ -96,9 +111,42 @@ class CameraStatus(_Schema):
 
 class Status(_Schema):
     version: str = VERSION
+    run_id: str = Field(description="Differs at each start of the daemon.")
     uptime_s: float
     subscribers: int
+    max_subscribers: int
     cameras: list[CameraStatus]
+
+
+class Alert(_Schema):
+    """An alert that was raised, and what has become of its clip."""
+
+    alert_id: str
+    name: str = Field(description="The rule's, or `manual` for a clip saved on request.")
+    camera: str
+    reason: Text
+    unix_us: int
+    seq: int | None = None
+    t_us: int | None = None
+    simulated: bool = False
+    clip: str | None = Field(description="The AEDAT4 file's name, for /clips/NAME.")
+    video: str | None = Field(None, description="The MP4's name, once it is made.")
+    saving: bool = Field(False, description="The clip or its video is not finished yet.")
+    clip_before_s: float | None = Field(None, description="What the finished clip holds before the alert.")
+    clip_after_s: float | None = None
+    clip_problem: Text | None = Field(None, description="Why the clip was cut short, or is absent.")
+    video_problem: Text | None = None
+    webhook: Literal["sending", "sent", "failed"] | None = None
+
+
+@dataclass(frozen=True)
+class Summary:
+    """How things stand before one camera, for home automation. None is not known."""
+
+    occupied: bool | None
+    people: int | None
+    action: str | None
+    alerts: dict[str, bool | None]
 
 
 class Problem(_Schema):
@@ -148,6 +196,27 @@ class ResultMessage(_Schema, Result, _Origin):  # type: ignore[misc]
     latency_us: int = Field(description="From the window's end to the hand-over to subscribers.")
 
 
+class ChangeMessage(_Schema):
+    """News, such as `face_appeared`, `action_changed` or `alert`. Its type says which fields it has."""
+
+    model_config = ConfigDict(extra="allow", json_schema_serialization_defaults_required=False)
+
+    type: str
+    camera: str
+    unix_us: int
+    seq: int | None = Field(None, description="Absent if no window caused it.")
+    t_us: int | None = None
+    camera_state: State | None = Field(None, description="Present if the cause is that the camera stopped.")
+    id: int | None = None
+    face: Face | None = None
+    person: Person | None = None
+    action: Action | None = None
+    previous: str | None = None
+    name: str | None = None
+    reason: str | None = None
+    clip: str | None = None
+
+
 class ImuMessage(_Schema):
     """One window's IMU samples, in the camera frame: x right, y down, z forward."""
 
@@ -172,7 +241,7 @@ class SurfaceHeader(_Schema, Findings):  # type: ignore[misc]
 
 
 StreamMessage: TypeAlias = (
-    HelloMessage | CameraMessage | GapMessage | ResultMessage | ImuMessage | SurfaceHeader
+    HelloMessage | CameraMessage | GapMessage | ResultMessage | ChangeMessage | ImuMessage | SurfaceHeader
 )
 
 
@@ -180,6 +249,11 @@ def result_json(result: Result, camera: str, epoch: int, **timing_us: int) -> by
     """A `ResultMessage`, written without building one: this runs for every window."""
     fields = {"type": "result", "camera": camera, "epoch": epoch, **vars(result), **timing_us}
     return orjson.dumps(fields, option=orjson.OPT_SERIALIZE_NUMPY)
+
+
+def change_json(change: Change) -> bytes:
+    """A `ChangeMessage`, likewise."""
+    return orjson.dumps(change, option=orjson.OPT_SERIALIZE_NUMPY)
 
 
 def imu_json(samples: "ImuSamples", camera: str) -> bytes:

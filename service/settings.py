@@ -4,7 +4,7 @@ import re
 import socket
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeAlias
 from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, SecretStr, model_validator
@@ -13,6 +13,7 @@ from evlive.drivers.errors import SettingsError
 from evlive.drivers.settings import SourceSettings
 from evlive.models.settings import PipelineSettings
 
+from .alerts.rules import Rule, RuleName
 from .messages import DEFAULT_PORT
 from .validation import dotted_fields, find, merge, path_keys, validate
 
@@ -32,6 +33,14 @@ class CameraSettings(SourceSettings, PipelineSettings):
     record: Path | None = None
     record_seconds: Annotated[float, Field(gt=0)] | None = None
     record_megabytes: Annotated[float, Field(gt=0)] | None = None
+    alerts: dict[RuleName, Rule] = Field(default_factory=dict)
+    clip_memory_megabytes: Annotated[float, Field(gt=0, le=1e6)] | None = None
+    """For the events that wait to be part of a clip. The default depends on whether a rule asks for clips."""
+
+    @property
+    def is_bare_demo(self) -> bool:
+        """The demo has rules of its own, unless it is given some."""
+        return self.source == "demo" and not self.alerts
 
     @property
     def record_bytes(self) -> int | None:
@@ -108,14 +117,18 @@ def _check_broker(url: SecretStr) -> SecretStr:
     return url
 
 
+_Topic: TypeAlias = Annotated[str, Field(pattern=r"^[^$+#\x00-\x1f][^+#\x00-\x1f]*$", max_length=200)]
+
+
 class MqttSettings(_Table):
     url: Annotated[SecretStr, AfterValidator(_check_broker)]
-    topic: Annotated[str, Field(pattern=r"^[^$+#\x00-\x1f][^+#\x00-\x1f]*$", max_length=200)] = Field(
-        default_factory=lambda: f"evlive/{socket.gethostname()}"
-    )
+    topic: _Topic = Field(default_factory=lambda: f"evlive/{socket.gethostname()}")
     results_hz: Annotated[float, Field(ge=0)] = 1.0
     """For each camera. 0 sends only changes and states."""
     ca_file: Path | None = None
+    home_assistant: bool = False
+    """Announce each camera to Home Assistant."""
+    discovery_prefix: _Topic = "homeassistant"
 
     @model_validator(mode="after")
     def _check_tls(self) -> "MqttSettings":
@@ -139,6 +152,9 @@ class ServerSettings(_Table):
     hold: bool = False
     """Recordings wait for the first subscriber."""
     mqtt: MqttSettings | None = None
+    clips_dir: Path = Path("clips")
+    clips_megabytes: Annotated[float, Field(ge=0.01, le=1e9)] = 5000.0
+    clips_days: Annotated[float, Field(gt=0)] = 30.0
 
     @model_validator(mode="after")
     def _check_tls_pair(self) -> "ServerSettings":

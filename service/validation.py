@@ -6,6 +6,7 @@ chooses, as in `custom.*.model`.
 
 import contextlib
 import json
+import re
 import reprlib
 from collections.abc import Collection, Iterator, Mapping
 from difflib import get_close_matches
@@ -18,7 +19,7 @@ from pydantic.fields import FieldInfo
 from evlive.drivers.errors import SettingsError
 
 _Model = TypeVar("_Model", bound=BaseModel)
-_SECRET_FIELDS = ("token", "mqtt", "mqtt.url")
+_SECRET_FIELDS = re.compile(r"token|mqtt|mqtt\.url|alerts(\.[^.]+)?(\.webhook)?")
 
 
 def validate(model: type[_Model], values: Mapping[str, Any], where: str = "", strict: bool = False) -> _Model:
@@ -30,7 +31,7 @@ def validate(model: type[_Model], values: Mapping[str, Any], where: str = "", st
         fault = error.errors()[0]
     field = ".".join(map(str, fault["loc"]))
     reason = fault["msg"].removeprefix("Value error, ")
-    if fault["type"] not in ("missing", "value_error") and field not in _SECRET_FIELDS:
+    if fault["type"] not in ("missing", "value_error") and not _SECRET_FIELDS.fullmatch(field):
         reason += f", not {reprlib.repr(fault['input'])}"
     raise SettingsError(f"{where}{field}: {reason}" if field else f"{where}{reason}")
 

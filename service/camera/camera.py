@@ -10,13 +10,14 @@ from concurrent.futures import Future
 from functools import partial
 from typing import Any, NamedTuple
 
-from evlive.drivers import EvliveError, Packet, Source, make_events
-from evlive.drivers.packets import Image, ImuSamples
+from evlive.drivers import EvliveError, Packet, Sensor, Source, Window, make_events
+from evlive.drivers.packets import Image
 from evlive.drivers.windows import WindowCutter, cut_windows, imu_wait_us
 from evlive.models.pipeline import Pipeline, Stages
 from evlive.models.results import Result
 from evlive.models.slow_job import Wait
 
+from ..alerts.checks import check_zones
 from ..messages import CameraStatus, State
 from ..settings import CameraSettings
 from .clock import LiveClock, ReplayClock
@@ -39,7 +40,9 @@ class Report(NamedTuple):
     result: Result
     epoch: int
     due_s: float
-    imu: ImuSamples
+    window: Window
+    events_dropped: int = 0
+    """So far: those that are in no window."""
 
 
 class Camera:
@@ -59,6 +62,8 @@ class Camera:
         self.settings = settings
         self.state: State = "connecting"
         self.error: str | None = None
+        self.sensor: Sensor | None = None
+        self.simulated = False
         self.is_viable = False
         """Its source and models have opened, or it is a camera that is being waited for."""
         self._publish, self._send_status = publish, announce
@@ -189,7 +194,8 @@ class Camera:
         elif window.restarted and self.live:
             self._announce()
 
-        self._publish(Report(self.id, result, window.epoch, step.due.due_s, window.imu))
+        dropped = self._statistics.events_dropped + self._ring.events_dropped
+        self._publish(Report(self.id, result, window.epoch, step.due.due_s, window, dropped))
 
         self._pipeline.finish()
         if began_s - self._described_s >= _DESCRIBE_EVERY_S:
@@ -215,6 +221,8 @@ class Camera:
 
     def _build_pipeline(self, source: Source) -> None:
         sensor, settings = source.sensor, self.settings
+        check_zones(settings, sensor)
+        self.sensor, self.simulated = sensor, source.simulated
         self._pipeline = Pipeline(sensor, settings.for_pipeline(), new_worker=self._workers.new)
         self._statistics.note(width=sensor.width, height=sensor.height, simulated=source.simulated)
         self._describe_pipeline()

@@ -17,7 +17,7 @@ class Statistics:
         self._lock = threading.Lock()
         self._facts: dict[str, Any] = {}
         self._windows = self._windows_skipped = 0
-        self._events_stepped = self._events_filtered = self._events_dropped = 0
+        self._events_stepped = self._events_filtered = self.events_dropped = 0
         self._shed = Counter(dict.fromkeys(TASKS, 0))
         self._last_event_s: float | None = None
 
@@ -32,7 +32,7 @@ class Statistics:
             self._events_filtered = events_filtered_so_far
             self._windows += 1
             self._windows_skipped += step.windows_skipped
-            self._events_dropped += step.events_dropped
+            self.events_dropped += step.events_dropped
             self._events_stepped += len(step.due.window.events)
             for task in step.shed:
                 self._shed[task] += 1
@@ -42,12 +42,12 @@ class Statistics:
     def count_dropped(self, events: int) -> None:
         """Count events that the source could not deliver."""
         with self._lock:
-            self._events_dropped += events
+            self.events_dropped += events
 
     def fields(self, events_overwritten: int) -> dict[str, Any]:
         """All the fields, given how many events the ring has dropped."""
         with self._lock:
-            dropped = self._events_dropped + events_overwritten
+            dropped = self.events_dropped + events_overwritten
             age_s = None if self._last_event_s is None else round(time.monotonic() - self._last_event_s, 3)
             return self._facts | {
                 "windows": self._windows,

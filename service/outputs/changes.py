@@ -1,20 +1,30 @@
 """Turns one camera's results into news, such as a face that appears or an action that changes."""
 
 from evlive.models.declaration import Change
-from evlive.models.results import STAGES, Findings
+from evlive.models.results import STAGES, Findings, Result
+
+from ..messages import State
 
 
 class Changes:
     """Remembers the last result."""
 
-    def __init__(self) -> None:
+    def __init__(self, camera: str) -> None:
+        self._camera = camera
         self._last = Findings()
 
-    def since_last(self, findings: Findings) -> list[Change]:
+    def since_last(self, result: Result, **timing_us: int) -> list[Change]:
         """What each stage says has changed."""
+        return self._compare(result, seq=result.seq, t_us=result.t_us, **timing_us)
+
+    def at_stop(self, state: State, unix_us: int) -> list[Change]:
+        """The camera has stopped streaming. What it saw leaves, and `camera_state` says that this is why."""
+        return self._compare(Findings(), unix_us=unix_us, camera_state=state)
+
+    def _compare(self, findings: Findings, **context: object) -> list[Change]:
         before, self._last = self._last, findings
         return [
-            change
+            {"type": change["type"], "camera": self._camera, **context, **change}
             for name, stage in STAGES.items()
             for change in stage.changes(getattr(before, name), getattr(findings, name))
         ]

@@ -89,5 +89,14 @@ class Metrics(Output, Collector):
             )
             yield Gauge, "recording_events_saved", "Events in the file.", {}, recording.events_saved
             yield Counter, "recording_events_lost", "Events that the file lacks.", {}, recording.events_lost
+        for name, rule in camera.alerts.items():
+            yield Counter, "alerts", "Alerts raised.", {"name": name}, rule.raised
+            yield (
+                Counter,
+                "webhooks_lost",
+                "Alerts that did not reach their webhook.",
+                {"name": name},
+                rule.webhooks_lost,
+            )
         for task in camera.model_errors:
             yield Gauge, "model_error", "1 for a task that has had an error.", {"stage": task}, 1

@@ -8,8 +8,8 @@ import socket
 import ssl
 import sys
 import threading
-import time
-from collections import defaultdict, deque
+from collections import deque
+from collections.abc import Mapping
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
@@ -19,11 +19,11 @@ from paho.mqtt.enums import CallbackAPIVersion
 from paho.mqtt.reasoncodes import ReasonCode
 
 from evlive.drivers.errors import SettingsError
-from evlive.models.results import Findings
 
-from ..messages import CameraStatus
+from ..alerts.rules import Rule
+from ..messages import CameraStatus, Summary
 from ..settings import MqttSettings
-from .changes import Changes
+from .home_assistant import discovery
 from .output import Delivery, Output, Throttle
 
 logger = logging.getLogger(__name__)
@@ -43,10 +43,23 @@ class MqttOutput(Output):
     daemon with the same topic, or the last will of our own earlier connection.
     """
 
-    def __init__(self, settings: MqttSettings, statuses: list[CameraStatus]) -> None:
+    def __init__(
+        self,
+        settings: MqttSettings,
+        statuses: list[CameraStatus],
+        rules: Mapping[str, Mapping[str, Rule]] | None = None,
+    ) -> None:
         self._topic = settings.topic.rstrip("/")
         self._throttle = Throttle(settings.results_hz) if settings.results_hz else None
-        self._changes: defaultdict[str, Changes] = defaultdict(Changes)
+        self._has_summaries = settings.home_assistant
+        self._retained: dict[str, bytes] = {}
+        """For Home Assistant, by topic."""
+        for camera, own_rules in (rules or {}).items() if settings.home_assistant else ():
+            topic, message = discovery(self._topic, self._topic_of(camera), camera, own_rules)
+            self._retained[f"{settings.discovery_prefix.rstrip('/')}/{topic}"] = orjson.dumps(message)
+            self._retained[self._topic_of(camera, "summary")] = orjson.dumps(
+                Summary(None, None, None, dict.fromkeys(own_rules))
+            )
         self._statuses = {status.id: status for status in statuses}
         self._unsent: list[MQTTMessageInfo] = []
         self._complaint: str | None = None
@@ -82,9 +95,6 @@ class MqttOutput(Output):
         client.loop_start()
 
     def send_result(self, delivery: Delivery) -> None:
-        result = delivery.report.result
-        when = {"seq": result.seq, "t_us": result.t_us, "unix_us": delivery.unix_us}
-        self._send_changes(delivery.camera, result, when)
         if self._throttle and self._throttle.admits(delivery) and self._client.is_connected():
             # The client would queue these without limit for a broker that has stopped reading.
             self._unsent = [sent for sent in self._unsent if not (sent.rc or sent.is_published())]
@@ -95,10 +105,19 @@ class MqttOutput(Output):
 
     def send_status(self, status: CameraStatus) -> None:
         self._statuses[status.id] = status
-        if status.state != "streaming":
-            self._send_changes(status.id, Findings(), {"unix_us": time.time_ns() // 1000})
         if self._client.is_connected():
             self._retain_status(status)
+
+    def send_change(self, camera: str, json: bytes) -> None:
+        self._client.publish(self._topic_of(camera, "change"), json, qos=1)
+
+    def send_summary(self, camera: str, summary: Summary) -> None:
+        if self._has_summaries:
+            topic = self._topic_of(camera, "summary")
+            with self._closing_lock:  # or an older one, sent afresh, could follow it
+                self._retained[topic] = orjson.dumps(summary)
+                if self._client.is_connected():
+                    self._client.publish(topic, self._retained[topic], retain=True)
 
     def close(self) -> None:
         """A polite goodbye cancels the will, so it is said only once the broker knows that we are offline."""
@@ -109,11 +128,6 @@ class MqttOutput(Output):
             offline.wait_for_publish(0.3)
         if not self._client.is_connected() or (not offline.rc and offline.is_published()):
             self._client.disconnect()
-
-    def _send_changes(self, camera: str, findings: Findings, when: dict[str, Any]) -> None:
-        for change in self._changes[camera].since_last(findings):
-            payload = orjson.dumps(change | {"camera": camera} | when, option=orjson.OPT_SERIALIZE_NUMPY)
-            self._client.publish(self._topic_of(camera, "change"), payload, qos=1)
 
     def _greet(self, reason: ReasonCode) -> None:
         self._answer = reason
@@ -146,6 +160,8 @@ class MqttOutput(Output):
     def _retain_states(self) -> None:
         with self._closing_lock:  # or `true` could follow our own last word
             if not self._closing:
+                for topic, payload in self._retained.items():  # first, lest an earlier run's pass for fresh
+                    self._client.publish(topic, payload, retain=True)
                 self._client.publish(f"{self._topic}/online", "true", retain=True)
                 for status in list(self._statuses.values()):
                     self._retain_status(status)
@@ -167,8 +183,8 @@ class MqttOutput(Output):
             logger.warning("the MQTT broker at %s %s; trying again", self._broker, complaint)
         self._complaint = complaint
 
-    def _topic_of(self, camera: str, leaf: str) -> str:
-        return f"{self._topic}/cameras/{camera.translate(_TOPIC_ESCAPES)}/{leaf}"
+    def _topic_of(self, camera: str, *leaf: str) -> str:
+        return "/".join([self._topic, "cameras", camera.translate(_TOPIC_ESCAPES), *leaf])
 
 
 def _send_without_delay(_client: Client, _data: Any, connection: Any) -> None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from ..camera import Report
-from ..messages import CameraStatus, result_json
+from ..messages import CameraStatus, Summary, result_json
 
 _EARLY_S = 0.001
 
@@ -36,6 +36,12 @@ class Output(ABC):
 
     def send_status(self, status: CameraStatus) -> None:  # noqa: B027 - optional
         """A camera's state or settings changed, or its clock started over."""
+
+    def send_change(self, camera: str, json: bytes) -> None:  # noqa: B027 - optional
+        """News, such as a face that has appeared or an alert. It follows the result that caused it."""
+
+    def send_summary(self, camera: str, summary: Summary) -> None:  # noqa: B027 - optional
+        """How things stand has changed."""
 
     def close(self) -> None:  # noqa: B027 - optional
         """The daemon is stopping."""

@@ -13,6 +13,7 @@ from .output import Delivery, Output, Throttle
 
 MAX_QUEUED_S = 0.5
 MAX_QUEUED = 2048
+MAX_QUEUED_CHANGES = 1000
 
 
 def frame_of(message: BaseModel | bytes, opcode: Opcode = Opcode.TEXT) -> bytes:
@@ -31,33 +32,46 @@ class Outgoing(NamedTuple):
     at_s: float
     frame: bytes
     status_of: str | None = None
+    is_change: bool = False
 
 
 class Subscriber:
     """What one client has asked for, and what its connection has had no room for.
 
     Messages older than `MAX_QUEUED_S`, or beyond `MAX_QUEUED`, are dropped and counted in a `gap`, which
-    the last dropped status of each camera follows. One surface a camera waits at most.
+    the last dropped status of each camera follows. So do the last `MAX_QUEUED_CHANGES` changes, which are
+    never too old. One surface a camera waits at most.
     """
 
     def __init__(
-        self, connection: Connection, cameras: Collection[str], max_hz: float | None, imu: bool
+        self,
+        connection: Connection,
+        cameras: Collection[str],
+        max_hz: float | None,
+        imu: bool,
+        changes: bool = False,
     ) -> None:
-        self.cameras, self.wants_imu = cameras, imu
+        self.cameras, self.wants_imu, self.wants_changes = cameras, imu, changes
         self.throttle = Throttle(max_hz) if max_hz else None
         self._connection = connection
         self._queue: deque[Outgoing] = deque()
         self._lost = 0
         self._overtaken_statuses: dict[str, bytes] = {}
+        self._overtaken_changes: deque[bytes] = deque(maxlen=MAX_QUEUED_CHANGES)
         self._surfaces: dict[str, bytes] = {}
 
     def send(self, message: Outgoing) -> None:
         self._queue.append(message)
         while len(self._queue) > MAX_QUEUED or self._queue[0].at_s < message.at_s - MAX_QUEUED_S:
-            _, frame, camera = self._queue.popleft()
-            self._lost += camera is None or camera in self._overtaken_statuses
-            if camera is not None:
+            _, frame, camera, is_change = self._queue.popleft()
+            if is_change:
+                self._lost += len(self._overtaken_changes) == MAX_QUEUED_CHANGES
+                self._overtaken_changes.append(frame)
+            elif camera is not None:
+                self._lost += camera in self._overtaken_statuses
                 self._overtaken_statuses[camera] = frame
+            else:
+                self._lost += 1
         self.flush()
 
     def send_surface(self, camera: str, frame: bytes) -> None:
@@ -78,6 +92,8 @@ class Subscriber:
             return frame_of(GapMessage(lost=lost))
         if self._overtaken_statuses:
             return self._overtaken_statuses.popitem()[1]
+        if self._overtaken_changes:
+            return self._overtaken_changes.popleft()
         return self._queue.popleft().frame if self._queue else self._surfaces.pop(next(iter(self._surfaces)))
 
 
@@ -86,7 +102,7 @@ class Subscribers(Output):
         self.connected: set[Subscriber] = set()
 
     def send_result(self, delivery: Delivery) -> None:
-        now_s, samples = time.monotonic(), delivery.report.imu
+        now_s, samples = time.monotonic(), delivery.report.window.imu
         result: Outgoing | None = None
         imu: Outgoing | None = None
         for subscriber in self._following(delivery.camera):
@@ -101,6 +117,12 @@ class Subscribers(Output):
         message = Outgoing(time.monotonic(), frame_of(CameraMessage(**dict(status))), status.id)
         for subscriber in self._following(status.id):
             subscriber.send(message)
+
+    def send_change(self, camera: str, json: bytes) -> None:
+        message = Outgoing(time.monotonic(), frame_of(json), is_change=True)
+        for subscriber in self._following(camera):
+            if subscriber.wants_changes:
+                subscriber.send(message)
 
     def _following(self, camera: str) -> list[Subscriber]:
         return [subscriber for subscriber in self.connected if camera in subscriber.cameras]

@@ -3,14 +3,16 @@
 from functools import cache, partial
 
 from fastapi import FastAPI
+from fastapi.exceptions import RequestValidationError
 from starlette.middleware.cors import CORSMiddleware
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from ..hub import Hub
 from ..messages import VERSION
 from ..settings import ServerSettings
-from . import routes, stream
+from . import alerts, routes, stream
 from .access import TOKEN_HEADER, AccessControl
+from .problems import refuse_query
 from .schema import describe
 from .state import WebState
 
@@ -28,14 +30,16 @@ def create_app(hub: Hub, settings: ServerSettings, token: str | None) -> ASGIApp
     )
     app.state.web = WebState(hub, settings)
     app.include_router(routes.router)
+    app.include_router(alerts.router)
     app.include_router(stream.router)
     app.add_exception_handler(405, routes.refuse_method)
+    app.add_exception_handler(RequestValidationError, refuse_query)
     app.openapi = cache(partial(describe, app))  # type: ignore[method-assign]
     # Outermost, because a browser's preflight request carries no token.
     return CORSMiddleware(
         _ignoring_final_slash(AccessControl(app, settings, token)),
         allow_origins=settings.allow_origins,
-        allow_methods=["GET", "PATCH"],
+        allow_methods=["GET", "PATCH", "POST"],
         allow_headers=["Authorization", TOKEN_HEADER],
     )
 

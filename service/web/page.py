@@ -10,6 +10,9 @@ from starlette.responses import HTMLResponse
 
 from evlive.models.surfaces.settings import MethodName
 
+_SCRIPTS = ("state.js", "network.js", "charts.js", "picture.js", "dom.js", "panels.js", "main.js")
+"""Joined into one module, in this order."""
+
 
 def dashboard_page(status: int = 200) -> HTMLResponse:
     html, policy = _assemble()
@@ -20,7 +23,7 @@ def dashboard_page(status: int = 200) -> HTMLResponse:
 def _assemble() -> tuple[str, str]:
     folder = files("evlive.service") / "dashboard"
     html, style, *scripts = (
-        (folder / name).read_text("utf-8") for name in ("index.html", "style.css", "draw.js", "main.js")
+        (folder / name).read_text("utf-8") for name in ("index.html", "style.css", *_SCRIPTS)
     )
     script = "\n".join(scripts)
     html = html.replace("<style></style>", f"<style>{style}</style>")
@@ -28,7 +31,7 @@ def _assemble() -> tuple[str, str]:
     html = html.replace("<body>", f'<body data-methods="{" ".join(get_args(MethodName))}">')
     policy = (
         f"default-src 'none'; script-src {_digest(script)}; style-src {_digest(style)}; img-src data:; "
-        "connect-src 'self'; frame-ancestors 'none'; base-uri 'none'; form-action 'none'"
+        "media-src blob:; connect-src 'self'; frame-ancestors 'none'; base-uri 'none'; form-action 'none'"
     )
     return html, policy
 

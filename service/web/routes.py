@@ -13,16 +13,14 @@ from starlette.requests import ClientDisconnect
 from evlive.drivers import EvliveError
 
 from ..camera import Camera
-from ..messages import Problem, ResultMessage, Status
+from ..messages import ResultMessage, Status
+from . import alerts
 from .page import dashboard_page
+from .problems import problems
 from .server import MAX_MESSAGE_BYTES
 from .state import Web
 
 router = APIRouter()
-
-
-def _problems(*statuses: int) -> dict[int | str, dict[str, Any]]:
-    return {status: {"model": Problem} for status in statuses}
 
 
 _SETTINGS_BODY = {"content": {"application/json": {"schema": {"$ref": "#/components/schemas/LiveSettings"}}}}
@@ -44,7 +42,7 @@ async def healthz() -> dict[str, bool]:
     return {"ok": True}
 
 
-@router.get("/readyz", responses=_problems(503))
+@router.get("/readyz", responses=problems(503))
 async def readyz(web: Web) -> dict[str, bool]:
     """Every camera streams. Needs no token."""
     if any(camera.state != "streaming" for camera in web.hub.cameras.values()):
@@ -57,7 +55,7 @@ async def metrics(web: Web) -> Response:
     return Response(web.metrics.text(), media_type=CONTENT_TYPE_LATEST)
 
 
-@router.get("/cameras/{id:path}/result", response_model=ResultMessage, responses=_problems(404, 422, 503))
+@router.get("/cameras/{id:path}/result", response_model=ResultMessage, responses=problems(404, 422, 503))
 async def latest_result(id: str, web: Web) -> Response:
     """The latest result. A camera that is lost or has failed has none."""
     camera = web.camera(id)
@@ -69,7 +67,7 @@ async def latest_result(id: str, web: Web) -> Response:
 @router.get(
     "/cameras/{id:path}/surface.png",
     response_class=Response,
-    responses={200: {"content": {"image/png": {}}}} | _problems(404, 422, 503),
+    responses={200: {"content": {"image/png": {}}}} | problems(404, 422, 503),
 )
 async def surface_png(id: str, web: Web) -> Response:
     """The latest surface: mid-grey is zero."""
@@ -79,7 +77,7 @@ async def surface_png(id: str, web: Web) -> Response:
     return Response(picture.data, media_type="image/png")
 
 
-@router.get("/cameras/{id:path}/settings", responses={200: _SETTINGS_BODY} | _problems(404, 422))
+@router.get("/cameras/{id:path}/settings", responses={200: _SETTINGS_BODY} | problems(404, 422))
 async def read_settings(id: str, web: Web) -> Response:
     """The settings that can change while the camera runs."""
     return JSONResponse(web.camera(id).settings.live_values())
@@ -87,7 +85,7 @@ async def read_settings(id: str, web: Web) -> Response:
 
 @router.patch(
     "/cameras/{id:path}/settings",
-    responses={200: _SETTINGS_BODY} | _problems(404, 413, 422),
+    responses={200: _SETTINGS_BODY} | problems(404, 413, 422),
     openapi_extra={"requestBody": _SETTINGS_BODY | {"required": True}},
 )
 async def change_settings(id: str, request: Request, web: Web) -> Response:
@@ -125,9 +123,10 @@ def _number(text: str) -> float:
 
 async def refuse_method(request: Request, error: Exception) -> Response:
     """Starlette's own `Allow` has the methods of only the first route that matches."""
-    routes = [route for route in router.routes if isinstance(route, APIRoute)]
+    routes = [route for route in (*router.routes, *alerts.router.routes) if isinstance(route, APIRoute)]
     matches = [route for route in routes if route.path_regex.match(request.scope["path"])]
-    allowed = ", ".join(sorted({"GET", "HEAD"}.union(*(route.methods or () for route in matches))))
+    methods = {method for route in matches for method in route.methods or ()} or {"GET"}
+    allowed = ", ".join(sorted(methods | {"HEAD"} if "GET" in methods else methods))
     return JSONResponse({"detail": f"the methods here are {allowed}"}, 405, {"Allow": allowed})
 
 

@@ -1,5 +1,6 @@
 """What the routes share."""
 
+import secrets
 import time
 from typing import Annotated, TypeAlias, cast
 
@@ -21,13 +22,17 @@ class WebState:
         self.subscribers = Subscribers()
         self.metrics = Metrics(self.status)
         self.surfaces = Surfaces()
-        self._started_s = time.monotonic()
+        self._run_id, self._started_s = secrets.token_hex(8), time.monotonic()
         hub.outputs += [self.subscribers, self.metrics]
 
     def status(self) -> Status:
         uptime_s = round(time.monotonic() - self._started_s, 3)
         return Status(
-            uptime_s=uptime_s, subscribers=len(self.subscribers.connected), cameras=self.hub.statuses()
+            run_id=self._run_id,
+            max_subscribers=self.settings.max_subscribers,
+            uptime_s=uptime_s,
+            subscribers=len(self.subscribers.connected),
+            cameras=self.hub.statuses(),
         )
 
     def camera(self, camera_id: str) -> Camera:

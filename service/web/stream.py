@@ -28,6 +28,7 @@ class StreamQuery(BaseModel):
         None, description="Results a second, per camera."
     )
     imu: bool = Field(False, description="Also send every IMU sample.")
+    changes: bool = Field(False, description="Also send every change and alert, whatever max_hz is.")
     surface_hz: float | None = Field(
         None, ge=0.001, le=MAX_SURFACE_HZ, description="Also send surfaces, this often."
     )
@@ -49,7 +50,7 @@ async def stream(socket: WebSocket, web: Web) -> None:
 
     await socket.accept()
     connection = StreamSocket.beneath(socket)
-    subscriber = Subscriber(connection, cameras, query.max_hz, query.imu)
+    subscriber = Subscriber(connection, cameras, query.max_hz, query.imu, query.changes)
     if connection.has_room():
         connection.write(frame_of(_hello([each for each in web.hub.statuses() if each.id in cameras])))
     web.subscribers.connected.add(subscriber)

@@ -8,10 +8,11 @@ from types import SimpleNamespace
 
 import pytest
 
-from evlive.drivers import SettingsError, make_imu
+from evlive.drivers import SettingsError, Window, make_events, make_imu
 from evlive.models import Action, Face, Pose, Result
 from evlive.service.camera import Report
-from evlive.service.messages import CameraStatus
+from evlive.service.messages import CameraStatus, change_json
+from evlive.service.outputs.changes import Changes
 from evlive.service.outputs.mqtt import MqttOutput
 from evlive.service.outputs.output import Delivery
 from evlive.service.settings import MqttSettings
@@ -36,7 +37,12 @@ def delivery(seq, face_ids=(), label=None):
         faces=faces,
         action=label and Action(label, 0.9, 0),
     )
-    return Delivery(Report("a/b+#", result, 0, seq / 100, make_imu()), 0, 0)
+    return Delivery(Report("a/b+#", result, 0, seq / 100, Window(seq, 0, 0, make_events(), make_imu())), 0, 0)
+
+
+def send(output, changes):
+    for change in changes:
+        output.send_change(change["camera"], change_json(change))
 
 
 def test_changes_are_all_sent_results_are_thinned_and_a_name_stays_one_topic_level():
@@ -47,8 +53,13 @@ def test_changes_are_all_sent_results_are_thinned_and_a_name_stays_one_topic_lev
             MqttSettings(url=f"mqtt://127.0.0.1:{port}", topic="site", results_hz=10), [status]
         )
         wait_until(lambda: on("site/online", heard))
+        changes = Changes("a/b+#")
         for seq in range(100):
-            output.send_result(delivery(seq, [1, 2] if seq < 33 else [2], "wave" if seq > 50 else None))
+            output.send_result(
+                each := delivery(seq, [1, 2] if seq < 33 else [2], "wave" if seq > 50 else None)
+            )
+            send(output, changes.since_last(each.report.result))
+        send(output, changes.at_stop("lost", 0))
         output.send_status(status.model_copy(update={"state": "lost"}))
         output.close()
         wait_until(lambda: on("site/online", heard) == [True, False])
@@ -61,7 +72,11 @@ def test_changes_are_all_sent_results_are_thinned_and_a_name_stays_one_topic_lev
         ("face_left", 2, None),
         ("action_changed", None, None),
     ]
-    assert on(f"{camera}/status", heard)[-1]["state"] == "lost"
+    assert (
+        on(f"{camera}/change", heard)[-1]["camera_state"]
+        == on(f"{camera}/status", heard)[-1]["state"]
+        == "lost"
+    )
 
 
 def test_two_daemons_with_one_topic_name_the_clash_and_the_one_that_runs_on_stays_online(caplog):
@@ -93,11 +108,11 @@ def test_stopping_behind_a_full_queue_of_changes_still_leaves_the_daemon_offline
     program = """
 import sys
 from evlive.service.outputs.mqtt import MAX_QUEUED_CHANGES
-from tests.service.test_mqtt import MqttOutput, MqttSettings, delivery
+from tests.service.test_mqtt import MqttOutput, MqttSettings
 output = MqttOutput(MqttSettings(url=sys.argv[1], topic="site", results_hz=0), [])
 input()
-for seq in range(MAX_QUEUED_CHANGES):
-    output.send_result(delivery(seq, [seq]))
+for seq in range(2 * MAX_QUEUED_CHANGES):
+    output.send_change("a/b+#", b"{}")
 output.close()
 print(flush=True)
 input()"""
