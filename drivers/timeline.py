@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterable, Iterator
+from statistics import median_high
 from typing import Any, NamedTuple, TypeAlias
 
 from numpy.typing import NDArray
@@ -38,7 +39,7 @@ class Stretch(NamedTuple):
 class Timeline:
     """Takes records through `feed`, and gives them all back in order through `read`, with its verdict.
 
-    The verdicts are the same for any chunking. It holds what was fed until that is read.
+    Once it has begun, the verdicts are the same for any chunking. It holds what was fed until that is read.
     """
 
     def __init__(self) -> None:
@@ -71,7 +72,7 @@ class Timeline:
             self._unread.popleft()
             return self._read_clock(clock_us, until_us)
         if self.now_us is None:
-            return self._begin_run(max(-_MAX_TIME_US, min(int(records["t"][0]), _MAX_TIME_US)))
+            return self._begin_first_run()
         count, self.latest_record_us = _count_ordinary(records, until_us, self.latest_record_us)
         if count:
             self.now_us = max(self.now_us, self.latest_record_us)
@@ -81,6 +82,12 @@ class Timeline:
     def read_on(self) -> Stretch | None:
         """`read`, for a reader that has no edge to stop at."""
         return self.read((self.now_us or 0) + LEAP_US)
+
+    def _begin_first_run(self) -> Stretch:
+        """At the first time that is not far ahead of most of those fed with it. It waits for no others."""
+        times_us = self._next_times()
+        first_us = next(t_us for t_us in times_us if t_us <= median_high(times_us) + CLOCK_RESTART_US)
+        return self._begin_run(max(-_MAX_TIME_US, min(first_us, _MAX_TIME_US)))
 
     def _read_clock(self, clock_us: int | None, until_us: int) -> Stretch:
         """In a still scene, only the clock shows that it has started over. One reading may be wild."""
@@ -109,19 +116,22 @@ class Timeline:
         """Whether most of the next records side with this one's leap. None until enough have come."""
         if abs(t_us) >= _MAX_TIME_US:
             return False
-        times_us: list[int] = []
-        for records, _ in self._unread:
-            times_us += records["t"][: 2 * _WITNESSES_NEEDED - len(times_us)].tolist()
-            if len(times_us) == 2 * _WITNESSES_NEEDED:
-                break
         sides = [
             witness_us > t_us - LEAP_US if is_ahead else witness_us < self.latest_record_us - LEAP_US
-            for witness_us in times_us[1:]
+            for witness_us in self._next_times()[1:]
         ]
         agreeing, disagreeing = sides.count(True), sides.count(False)
         if self.finished or max(agreeing, disagreeing) >= _WITNESSES_NEEDED:
             return agreeing >= disagreeing
         return None
+
+    def _next_times(self) -> list[int]:
+        times_us: list[int] = []
+        for records, _ in self._unread:
+            times_us += records["t"][: 2 * _WITNESSES_NEEDED - len(times_us)].tolist()
+            if len(times_us) == 2 * _WITNESSES_NEEDED:
+                break
+        return times_us
 
     def _take(self, count: int) -> Records:
         records, clock_us = self._unread[0]

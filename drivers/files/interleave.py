@@ -2,7 +2,7 @@
 
 import math
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import islice
 
 from ..errors import SourceError
@@ -29,16 +29,23 @@ def interleave(packets: Iterator[Packet], imu_chunks: Iterator[ImuSamples]) -> I
         yield from packets
     for stretch, now_us in follow(event_chunks()):
         if stretch.rewound:
-            yield from imu.finish_clock()
+            yield from _alone(imu.finish_clock())
         if len(stretch.records):
-            yield from imu.take_until(now_us)
-            yield Packet(stretch.records, events_dropped=dropped)
+            samples = NO_IMU
+            for later in imu.take_until(now_us):
+                yield from _alone([samples])
+                samples = later
+            yield Packet(stretch.records, samples, events_dropped=dropped)
             dropped = 0
     if dropped:
         yield Packet(make_events(), events_dropped=dropped)
-    yield from imu.take_until(math.inf)
+    yield from _alone(imu.take_until(math.inf))
     if imu.error:
         raise imu.error
+
+
+def _alone(batches: Iterable[ImuSamples]) -> Iterator[Packet]:
+    return (Packet(make_events(), samples) for samples in batches if len(samples))
 
 
 class _ImuCursor:
@@ -49,24 +56,22 @@ class _ImuCursor:
         self.is_empty = not self._ahead
         self._latest_us = self._enough_until_us = -math.inf
 
-    def take_until(self, t_us: float) -> Iterator[Packet]:
+    def take_until(self, t_us: float) -> Iterator[ImuSamples]:
         """The samples up to just after this time. If their clock starts over, the events may follow."""
         while self._enough_until_us <= t_us and (item := self._next()):
             stretch, now_us = item
             self._enough_until_us = self._latest_us + _TIME_TO_FOLLOW_US if stretch.rewound else now_us
             self._latest_us = now_us
-            if len(stretch.records):
-                yield Packet(make_events(), stretch.records)
+            yield stretch.records
 
-    def finish_clock(self) -> Iterator[Packet]:
+    def finish_clock(self) -> Iterator[ImuSamples]:
         """The events' clock has started over. If the IMU's soon does too, take what comes before that."""
         if self._enough_until_us == self._latest_us:
             self._ahead.extend(islice(self._unread, _MAX_STRETCHES_AHEAD - len(self._ahead)))
             rewinds = (index + 1 for index, (stretch, _) in enumerate(self._ahead) if stretch.rewound)
             for _ in range(next(rewinds, 0)):
                 stretch, self._latest_us = self._ahead.popleft()
-                if len(stretch.records):
-                    yield Packet(make_events(), stretch.records)
+                yield stretch.records
         self._enough_until_us = self._latest_us
 
     def _next(self) -> tuple[Stretch, int] | None:
