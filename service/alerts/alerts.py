@@ -139,7 +139,7 @@ class CameraAlerts:
             "clip_problem": no_clip,
             "webhook": "sending" if rule.webhook else None,
         }
-        alert = Alert(**change, **progress)
+        alert = Alert.model_validate(change | progress)
         self._store.add(alert)
         self._raised[name] += 1
         logger.info("alert %s on %s: %s", name, camera.id, alert.reason)

@@ -1,5 +1,6 @@
 """Settles which rules a camera has, and refuses those that could never hold."""
 
+from collections.abc import Mapping
 from difflib import get_close_matches
 
 import cv2
@@ -40,9 +41,9 @@ def checked_rules(camera: CameraSettings) -> dict[str, Rule]:
     return rules
 
 
-def check_zones(camera: CameraSettings, sensor: Sensor) -> None:
+def check_zones(rules: Mapping[str, Rule], sensor: Sensor) -> None:
     """Raise `SettingsError` for a zone that nobody could enter."""
-    for name, rule in camera.alerts.items():
+    for name, rule in rules.items():
         if rule.enabled and rule.zone:
             image = np.zeros((sensor.height, sensor.width), np.uint8)
             if not cv2.fillPoly(image, [np.clip(rule.zone, -1e5, 1e5).astype(np.int32)], (1,)).any():

@@ -126,9 +126,9 @@ class _Timer:
 
 
 def _describe(rule: Rule) -> str:
-    count = rule.people_at_least
-    people = count and (f"{count} or more people" if count > 1 else "someone")
-    what = ", ".join(filter(None, [people, rule.action, rule.posture, rule.eyes_closed and "eyes closed"]))
+    count = rule.people_at_least or 1
+    people = f"{count} or more people" if count > 1 else None
+    what = ", ".join(filter(None, [people, rule.action, rule.posture, "eyes closed" * rule.eyes_closed]))
     return (
         (what or "someone") + " in the zone" * bool(rule.zone) + f" for {rule.for_s:g} s" * bool(rule.for_s)
     )

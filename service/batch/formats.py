@@ -13,7 +13,9 @@ import orjson
 from evlive.models.results import Result
 from evlive.models.settings import PipelineSettings
 
-from ..messages import result_json
+from ..alerts.watch import Watch
+from ..messages import change_json, result_json
+from ..outputs.changes import Changes
 from .columns import Row, Table
 from .recipe import METADATA_KEY, Recipe
 
@@ -50,6 +52,19 @@ def result_writer(
     origin = {"source": os.fsencode(source).decode(errors="backslashreplace")}
     with _csv(file, table) if recipe.format == "csv" else _parquet(file, table, recipe) as write_rows:
         yield write_table
+
+
+def change_writer(file: IO[bytes], recipe: Recipe, live: bool) -> Callable[[Result, int], None]:
+    """A function that takes a result and its epoch, and writes the changes and alerts that it causes."""
+    changes, watch, settings = Changes(recipe.camera), Watch(recipe.camera, recipe.rules), recipe.pipeline
+
+    def write(result: Result, epoch: int) -> None:
+        assert isinstance(settings, PipelineSettings)
+        for change in changes.since_last(result) + watch.judge(result, epoch, settings):
+            file.write(change_json(change | {"unix_us": time.time_ns() // 1000} if live else change) + b"\n")
+            file.flush()
+
+    return write
 
 
 @contextmanager

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import zlib
 from collections.abc import Iterable
 from contextlib import suppress
@@ -20,10 +21,10 @@ def receipt_path(output: Path) -> Path:
 
 
 def holds_only_replayed_results(path: Path) -> bool:
-    """Whether these JSON lines can be made again. A live result has the host's time in it."""
+    """Whether these results or changes can be made again. Live ones have the host's time in them."""
     with path.open("rb") as file:
         lines = iter(lambda: file.readline(1 << 24), b"")
-        return all(line.startswith(b'{"type":"result"') and b'"unix_us"' not in line for line in lines)
+        return all(re.match(rb'{"type":"\w+","camera":', line) and b'"unix_us"' not in line for line in lines)
 
 
 class Receipt:

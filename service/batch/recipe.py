@@ -3,7 +3,7 @@
 import json
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,7 @@ from evlive.drivers import Source, SourceSettings, Window, cut_windows
 from evlive.models.frontend import FrontEndSettings
 from evlive.models.settings import PipelineSettings
 
+from ..alerts.rules import Rule
 from ..messages import VERSION
 from ..settings import CameraSettings
 from ..validation import find, path_keys
@@ -37,6 +38,8 @@ class Recipe:
     """For results, a `PipelineSettings`."""
     seconds: float | None
     version: str
+    rules: dict[str, Rule] = field(default_factory=dict)
+    """Only for `process --changes`."""
 
     @classmethod
     def of(cls, format: str, name: str, camera: CameraSettings, seconds: float | None) -> "Recipe":

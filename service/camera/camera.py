@@ -221,7 +221,7 @@ class Camera:
 
     def _build_pipeline(self, source: Source) -> None:
         sensor, settings = source.sensor, self.settings
-        check_zones(settings, sensor)
+        check_zones(settings.alerts, sensor)
         self.sensor, self.simulated = sensor, source.simulated
         self._pipeline = Pipeline(sensor, settings.for_pipeline(), new_worker=self._workers.new)
         self._statistics.note(width=sensor.width, height=sensor.height, simulated=source.simulated)

@@ -1,6 +1,7 @@
 """What `process` and `export` share when they write a file for each recording."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
 
@@ -23,18 +24,22 @@ Settle: TypeAlias = Callable[[str], tuple[str | None, "Recipe"]]
 """Takes a SOURCE, which may be a name in the settings file. Gives what to open, and what to make of it."""
 
 
-def load_recipes(format: str, seconds: float | None, config: Path | None, flags: dict[str, Any]) -> Settle:
+def load_recipes(
+    format: str, seconds: float | None, config: Path | None, flags: dict[str, Any], with_rules: bool = False
+) -> Settle:
     """Each source gets the settings that it would get alone."""
+    from ..alerts.checks import checked_rules
     from ..batch.recipe import Recipe, heeded_keys
     from ..config import load_each_alone
 
-    choose = load_each_alone(config, flags, heeded_keys(format))
+    choose = load_each_alone(config, flags, heeded_keys(format) + ["alerts"] * with_rules)
     recipes: dict[str, Recipe] = {}
 
     def settle(source: str) -> tuple[str | None, Recipe]:
         name, camera = choose(source)
         if name not in recipes:
-            recipes[name] = Recipe.of(format, name, camera, seconds)
+            recipe = Recipe.of(format, name, camera, seconds)
+            recipes[name] = replace(recipe, rules=checked_rules(camera)) if with_rules else recipe
         return camera.source, recipes[name]
 
     return settle

@@ -27,6 +27,9 @@ def process(
     ] = None,
     format: Annotated[Literal["jsonl", "csv", "parquet"] | None, Option(help="Default jsonl.")] = None,
     video: Annotated[Path | None, Option(help="Also draw the results on the surface, into this MP4.")] = None,
+    changes: Annotated[
+        Path | None, Option(metavar="FILE", help="Also write the changes and the alerts, as JSON lines.")
+    ] = None,
     seconds: Seconds = None,
     workers: WorkerCount = None,
     scheduler: Scheduler = None,
@@ -42,17 +45,21 @@ def process(
 
     from ..batch.finding import is_collection
 
-    settle = load_recipes(format or "jsonl", seconds, config, given(settings, **source_options, rate_hz=rate))
+    flags = given(settings, **source_options, rate_hz=rate)
+    settle = load_recipes(format or "jsonl", seconds, config, flags, with_rules=bool(changes))
     source, recipe = settle(sources[0])
     out = None if out == Path("-") else out
+    if changes == Path("-"):
+        raise SettingsError("--changes needs a file's name; /dev/stdout is one")
     is_tree = len(sources) > 1 or bool(out and (out.is_dir() or is_collection(source)))
     if not (is_tree or format) and out and out.suffix in (".csv", ".parquet"):
         logger.warning("%s gets JSON lines; for a table, add --format %s", out, out.suffix[1:])
     is_table_file = recipe.format != "jsonl" and out and (out.is_file() or not out.exists())
-    if not (is_tree or scheduler or (is_table_file and not video and not is_camera(source))):
-        _stream(source, recipe, out, video, overwrite)
-    elif video:
-        raise SettingsError("--video is for one source, on this machine, with a file as --out")
+    if not (is_tree or scheduler or (is_table_file and not (video or changes) and not is_camera(source))):
+        _stream(source, recipe, out, video, changes, overwrite)
+    elif video or changes:
+        option = "--video" if video else "--changes"
+        raise SettingsError(f"{option} is for one source, on this machine, with a file as --out")
     elif out is None or (out.exists() and not (out.is_file() or out.is_dir())):
         raise SettingsError("each recording gets a file of its own; add --out FOLDER")
     else:
@@ -60,14 +67,20 @@ def process(
 
 
 def _stream(
-    source: str | None, recipe: "Recipe", out: Path | None, video: Path | None, overwrite: bool
+    source: str | None,
+    recipe: "Recipe",
+    out: Path | None,
+    video: Path | None,
+    changes: Path | None,
+    overwrite: bool,
 ) -> None:
     """Results go out as they come, so those before a fault or Ctrl-C are kept."""
     from evlive.drivers import SettingsError, SourceError, open_source
     from evlive.models import Pipeline, PipelineSettings
 
+    from ..alerts.checks import check_zones
     from ..batch.finding import is_collection
-    from ..batch.formats import result_writer
+    from ..batch.formats import change_writer, result_writer
     from ..logs import say_when_compiling
 
     say_when_compiling()
@@ -82,7 +95,11 @@ def _stream(
                 raise SourceError(f"{error}\nFor every recording in a folder, add --out FOLDER.") from None
             raise
         pipeline = Pipeline(opened.sensor, recipe.pipeline)
-        _check_targets(Path(opened.name), out, video, overwrite)
+        check_zones(recipe.rules, opened.sensor)
+        _check_targets(Path(opened.name), {"--out": out, "--video": video, "--changes": changes}, overwrite)
+        write_changes = changes and change_writer(
+            stack.enter_context(changes.open("wb")), recipe, opened.live
+        )
         film = None
         if video:
             from ..video import AnnotatedVideo
@@ -92,6 +109,8 @@ def _stream(
         with result_writer(file, recipe, Path(opened.name).name, opened.live) as write:
             for window in with_progress(recipe.windows(opened), opened, recipe.windows_wanted):
                 write(result := pipeline.step(window), window.epoch)
+                if write_changes:
+                    write_changes(result, window.epoch)
                 if opened.live:
                     file.flush()
                 if film and film.wants(result):
@@ -99,15 +118,16 @@ def _stream(
         file.flush()
 
 
-def _check_targets(source: Path, out: Path | None, video: Path | None, overwrite: bool) -> None:
+def _check_targets(source: Path, targets: dict[str, Path | None], overwrite: bool) -> None:
     """Only a recording's earlier results are replaced unasked."""
     from evlive.drivers.errors import SettingsError
 
     from ..batch.receipts import holds_only_replayed_results
 
-    if out and video and out.resolve() == video.resolve():
-        raise SettingsError("--out and --video name the same file")
-    for target in (out, video):
+    options: dict[Path, str] = {}
+    for option, target in targets.items():
+        if target and (first := options.setdefault(target.resolve(), option)) != option:
+            raise SettingsError(f"{first} and {option} name the same file")
         if target and target.is_file() and target.stat().st_size:
             if source.exists() and target.samefile(source):
                 raise SettingsError(f"{target} is the source itself; choose another name")

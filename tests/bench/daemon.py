@@ -26,6 +26,7 @@ from evlive.drivers.simulator import Layer, Pixels, Shake, SimulatedCamera, plac
 from tests.bench.endless import make_endless
 from tests.bench.timing import Row, best_seconds
 from tests.drivers.cameras.fake_usb import FakeUsb
+from tests.service.alerts.hook import hook
 from tests.service.harness import EVLIVE, Daemon, peak_memory_mb, read_results
 
 SETTLE_S = 2.0
@@ -108,8 +109,8 @@ def cpu_s(daemon):
     return sum(sum(process.cpu_times()[:2]) for process in daemon.family())
 
 
-def measure(sources, rate_hz, seconds, subscribers=1):
-    with serve(sources, "--rate", rate_hz) as daemon:
+def measure(sources, rate_hz, seconds, subscribers=1, options=()):
+    with serve(sources, "--rate", rate_hz, *options) as daemon:
         for index in range(len(sources)):
             daemon.wait_for_state("streaming", index)
         time.sleep(SETTLE_S)
@@ -190,6 +191,35 @@ def small_cameras(clip, seconds):
         yield Row(f"{name}: windows skipped", run.counts["windows_skipped"], "windows", target="0")
 
 
+def alerts(clip, seconds):
+    """Clips are written without a break, and their videos made. The two kinds of run take turns."""
+    span_s, delays_ms = seconds / 3, {"quiet": [], "alerting": []}
+    with tempfile.TemporaryDirectory() as folder, hook() as (address, posted):
+        # Whichever the scene's label is, its rules fire one after another, as each one's clip is due.
+        rules = {
+            f"alerts.{label}{index}.{key}": value
+            for label in ("idle", "other")
+            for index in range(math.ceil(span_s / 5))
+            for key, value in {
+                "action": label,
+                "for_s": 5 * index + SETTLE_S,
+                "clip_before_s": 2,
+                "clip_after_s": 3,
+                "webhook": f"{address}/stall",
+            }.items()
+        }
+        settings = {"quiet": {"clip_memory_megabytes": 0.001}, "alerting": rules | {"clips_dir": folder}}
+        for kind in [*settings] * 3:
+            options = [f"--set={key}={value}" for key, value in settings[kind].items()]
+            delays_ms[kind].extend(measure([clip(640, 480, 3e6)], 240, span_s, options=options).delays_ms)
+        clips = len(list(Path(folder).glob("*.aedat4")))
+    assert min(clips, len(posted["/stall"])) >= 3, "the scene raised too few alerts"
+    load = f"One face at 240 Hz, saving {clips} clips with a stalled webhook"
+    for name, share, target in (("median", 50, "under 5"), ("p99", 99, "")):
+        quiet, alerting = (np.percentile(each, share) for each in delays_ms.values())
+        yield Row(f"{load}: rise in {name} delay", 100 * (alerting / quiet - 1), "%", target=target)
+
+
 def start(source, **variables):
     """Seconds to the first result, and the most memory taken until 3 s after it."""
     began_s = time.monotonic()
@@ -223,7 +253,7 @@ def start_and_memory(clip, seconds):
         yield Row(f"Peak memory, {load}", memory_mb, "MB", target="under 600")
 
 
-LOADS = (one_face, one_face_live, four_faces, flood, small_cameras, start_and_memory)
+LOADS = (one_face, one_face_live, four_faces, flood, small_cameras, alerts, start_and_memory)
 
 
 def rows(seconds=60.0, loads=LOADS) -> list[Row]:

@@ -71,7 +71,7 @@ def test_the_sample_result_has_exactly_the_schemas_fields():
     ResultMessage(**sample)
 
 
-@pytest.mark.parametrize("page", ["settings.md", "deployment.md", "custom-models.md"])
+@pytest.mark.parametrize("page", ["settings.md", "deployment.md", "custom-models.md", "alerts.md"])
 def test_the_sample_settings_load(page, tmp_path):
     for example in examples("toml", page):
         (tmp_path / "evlive.toml").write_text(example)

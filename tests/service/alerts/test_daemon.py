@@ -19,7 +19,16 @@ from evlive.service import subscribe
 from tests.drivers.cameras.rig import free_port, has_ended, needs_dv
 from tests.service.alerts.hook import hook
 from tests.service.broker import MOSQUITTO, broker, listening, on
-from tests.service.harness import STAND_IN, Daemon, is_state, only, patched, read_results, read_until
+from tests.service.harness import (
+    STAND_IN,
+    Daemon,
+    is_state,
+    only,
+    patched,
+    read_results,
+    read_until,
+    run_evlive,
+)
 from tests.waiting import wait_until
 
 pytestmark = pytest.mark.skipif(not MOSQUITTO, reason="needs mosquitto")
@@ -90,6 +99,16 @@ def test_the_stream_gives_every_change_that_mqtt_does_whatever_max_hz_is(visit):
     assert [each["type"] for each in changes] == ["person_appeared", "alert", "alert", "person_left"]
     assert changes[-1]["camera_state"] == "ended"
     assert changes == on("site/cameras/cam0/change", visit.heard)
+
+
+def test_process_finds_the_same_changes_and_alerts_and_tells_nobody(visit, tmp_path):
+    (path := tmp_path / "changes.jsonl").write_text('{"type":"face_left","camera":"cam0","id":1}\n')
+    run = run_evlive("process", visit.recording, "--config", visit.config, "--changes", path, **PEOPLE)
+    assert (run.returncode, len(run.stdout.splitlines())) == (0, 60), run.stderr
+    found = [json.loads(line) for line in path.read_text().splitlines()]
+    sent = [each | {"clip": None} for each in on("site/cameras/cam0/change", visit.heard) if "seq" in each]
+    assert found == [{key: each[key] for key in own} for own, each in zip(found, sent, strict=True)]
+    assert (len(only("alert", found)), len(visit.posted["/200"])) == (2, 1)
 
 
 def contents(path):

@@ -124,7 +124,7 @@ def test_blind_is_raised_by_a_model_that_keeps_failing_and_by_a_lost_camera_but_
 def rules_of(tmp_path, text, source="a.raw"):
     (tmp_path / "evlive.toml").write_text(text)
     [camera] = load_config(tmp_path / "evlive.toml", [source], {}).cameras.values()
-    check_zones(camera, Sensor(346, 260))
+    check_zones(camera.alerts, Sensor(346, 260))
     return checked_rules(camera)
 
 
