@@ -1,5 +1,6 @@
 """Runs an ONNX file, once it has shown that it is the kind of model that was asked for."""
 
+import functools
 import json
 from pathlib import Path
 from typing import Any, Generic, TypeVar
@@ -45,7 +46,12 @@ class Network(Generic[_Contract]):
     """A model with one input, which runs on the calling thread alone and releases the GIL."""
 
     def __init__(self, path: Path, contract_type: type[_Contract], provider: str = CPU_PROVIDER) -> None:
-        self._session = open_session(path, provider)
+        is_shipped = path.parent == SHIPPED_WEIGHTS and path.is_file()
+        self._session = (
+            _shared_session(path, provider, path.stat().st_mtime_ns)
+            if is_shipped
+            else open_session(path, provider)
+        )
         self.contract = _read_contract(path, self._session.get_modelmeta().custom_metadata_map, contract_type)
         inputs, outputs = self._session.get_inputs(), self._session.get_outputs()
         _check_shapes(path, "input", [self.contract.input_shape()], inputs)
@@ -60,6 +66,12 @@ class Network(Generic[_Contract]):
                 f"the {self.contract.kind} model gave values that are not numbers, or absurd ones"
             )
         return outputs
+
+
+@functools.cache
+def _shared_session(path: Path, provider: str, modified_ns: int) -> Any:
+    """Loading is a fifth of a short clip's work. A session has no state, and threads may share it."""
+    return open_session(path, provider)
 
 
 def open_session(path: Path, provider: str, keep_memory: bool = True) -> Any:
