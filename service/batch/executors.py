@@ -128,9 +128,11 @@ def _end_with_parent() -> None:
 def _cluster(address: str) -> Iterator[Executor]:
     try:
         from distributed import Client
+        from distributed.comm import resolve_address
     except ModuleNotFoundError:
         raise SettingsError("--scheduler needs Dask: pip install 'evlive[cluster]'") from None
     try:
+        resolve_address(address)  # a client with a wrong one hangs as it closes
         client = Client(address, timeout=_CONNECT_S, set_as_default=False)
     except (OSError, ValueError) as error:
         raise SettingsError(f"no Dask scheduler answers at {address}: {error}") from None

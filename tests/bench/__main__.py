@@ -9,7 +9,18 @@ import sys
 from importlib import import_module
 from pathlib import Path
 
-TOPICS = ("surfaces", "motion", "denoise", "decoding", "process", "files", "daemon", "endpoints", "actions")
+TOPICS = (
+    "surfaces",
+    "motion",
+    "denoise",
+    "decoding",
+    "process",
+    "files",
+    "batch",
+    "daemon",
+    "endpoints",
+    "actions",
+)
 PAGE = Path(__file__).parents[2] / "docs" / "performance.md"
 
 

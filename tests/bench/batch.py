@@ -73,7 +73,7 @@ def folder_rows(clip, folder):
     yield Row("The same, beside one worker, whose output is identical", two_s, "s", peer=one_s, target="1.7x")
     if real := list(islice(cycle(sorted(SHARED_DATA.glob("real/paf/*.npz"))), CLIPS)):
         real_s, _ = process(real, 2, *AS_THE_RELEASE)
-        yield Row(f"{CLIPS} real clips of PAF, {loop}", real_s, "s", peer=loop_s(real), target="10x")
+        yield Row(f"{CLIPS} clips of PAF, 170x128, {loop}", real_s, "s", peer=loop_s(real), target="10x")
     people_s, _ = process([clip] * CLIPS_WITH_PEOPLE, 2)
     work = f"{CLIPS_WITH_PEOPLE} simulated clips with people on, {loop}, which finds none"
     yield Row(work, people_s, "s", peer=released_s * CLIPS_WITH_PEOPLE / CLIPS)
