@@ -24,7 +24,7 @@ class Face:
     id: int
     score: float
     t_us: int
-    """When the face was last measured."""
+    """When new events last showed the face. It stands still while the face does."""
     box: Box
     """Left, top, width, height."""
     landmarks: tuple[Point, ...]

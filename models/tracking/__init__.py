@@ -2,7 +2,8 @@
 
 from .boxes import Box
 from .parameters import TrackerParameters
-from .track import Sighting, State, Track
+from .states import State
+from .track import Sighting, Track
 from .tracker import Tracker
 
 __all__ = ["Box", "Sighting", "State", "Track", "Tracker", "TrackerParameters"]

@@ -2,11 +2,10 @@
 
 A plain cover that slides over a thing, or the wall that it uncovers by darting off, leaves the thing's own
 picture in negative, and a model recognises that. The events tell the two apart. A sweep is narrow or brief,
-and changes the brightness for good. A thing's own movement stirs its whole box at once, and goes on.
+and changes the brightness for good. A thing's own movement stirs all sides of its box, step after step.
 """
 
 import math
-from collections import deque
 
 import numpy as np
 
@@ -19,7 +18,8 @@ from .parameters import TrackerParameters
 
 _CELLS = 6  # along each side of a box
 _GRID = _CELLS + 2  # with a rim of cells around it
-_INSIDE = np.s_[1:-1, 1:-1]
+_CLEAR_FALL, _STEADY_S = 0.03, 0.09
+_LIGHT_SPREAD = 1.5  # bright parts answer a lamp more than the dark ones, which `Background.light` follows
 
 
 class Activity:
@@ -31,27 +31,27 @@ class Activity:
         self.new_events = 0.0
         """All of those so far."""
         self.movement_hz = 0.0
-        """The rate that every side of the box has kept up of late."""
+        """The rate at which the same cells fire again, on the side of the box where it is lowest."""
         self.changed_share = 0.0
         """How much of the box has changed in a way that the thing's own movement does not explain."""
         self.changed_events = 0.0
         """The events that made that change."""
-        self._surplus = self._summed_s = self._most_changed_events = self._least_change = 0.0
+        self._surplus = self._summed_s = self._most_changed_events = 0.0
+        self._fallen_to = self._steady_s = 0.0  # when the change last shrank: to what, and how long ago
+        self._last_pixel = -1
         self._sums = np.zeros((_GRID, _GRID, 2), np.int64)  # OFF and ON events in this step
         self._change = np.zeros((_GRID, _GRID))  # ON less OFF, per pixel
-        self._steps: deque[tuple[float, float]] = deque()  # the rates of the box and of its quietest side
+        self._earlier = np.zeros((2, _CELLS, _CELLS))  # events per pixel in the last two steps
+        self._earlier[1] = 1e9  # the first step has nothing to repeat, and is let off
 
-    def watch(
-        self, events: Events, box: Box, dt_s: float, noise_hz: float, parameters: TrackerParameters
-    ) -> bool:
-        """Take a window, and say whether it brought the box new events. `box` lies within the image."""
-        count = _sum_cells(events, *box, self._sums)
+    def watch(self, events: Events, box: Box, dt_s: float, usual_per_s: float, enough: float) -> bool:
+        """Take a window, and say whether the box has had `enough` events beyond the usual, up to now."""
+        count, self._last_pixel = _sum_cells(events, *box, self._sums, self._last_pixel)
         self._summed_s += dt_s
         # A leaking bucket: noise never fills it, and a faint movement does in time.
-        leak = (parameters.noise_margin * noise_hz * area(box) + parameters.stray_events_per_s) * dt_s
-        surplus = max(0.0, self._surplus + count - leak)
-        self._surplus = min(surplus, parameters.new_events)
-        return surplus > parameters.new_events
+        surplus = max(0.0, self._surplus + count - usual_per_s * dt_s)
+        self._surplus = min(surplus, enough)
+        return surplus > enough
 
     def settle(
         self, box: Box, background: Background, parameters: TrackerParameters, *, seen: bool, lost: bool
@@ -59,17 +59,14 @@ class Activity:
         """Judge a step. Movement explains a change only while the thing is `seen`."""
         dt_s, self._summed_s = self._summed_s, 0.0
         cell_px = area(box) / _CELLS**2
-        mean, quietest_side = _levels(self._sums, cell_px)
-        common = 1.5 * background.noise_hz * dt_s + abs(background.light)
+        mean, repeated, quietest_side = _levels(self._sums, cell_px, self._earlier)
+        common = 1.5 * background.noise_hz * dt_s + _LIGHT_SPREAD * abs(background.light)
         self.rate_hz = max(0.0, mean - common) / dt_s
         self.new_events += self.rate_hz * dt_s * area(box)
 
-        self._steps.append((self.rate_hz, max(0.0, quietest_side - common) / dt_s))
-        while (len(self._steps) - 1) * background.step_s >= parameters.lasting_s:
-            self._steps.popleft()
-        lasting_hz, self.movement_hz = map(min, zip(*self._steps, strict=True))
-        surge = self.rate_hz > parameters.surge_ratio * lasting_hz
-        explained = parameters.explained_ratio * self.movement_hz * dt_s if seen and not surge else 0.0
+        self.movement_hz = max(0.0, quietest_side - common * repeated / max(mean, 1e-9)) / dt_s
+        is_own = seen and repeated >= parameters.repeated_share * mean
+        explained = parameters.explained_ratio * self.movement_hz * dt_s if is_own else 0.0
         kept = 1.0 if lost else math.exp(-dt_s / parameters.change_memory_s)
         _add_change(
             self._change, self._sums, cell_px, background.drift_hz * dt_s, background.light, kept, explained
@@ -77,12 +74,14 @@ class Activity:
 
         # Small cells and noisy ones differ by chance: this is two standard deviations.
         chance = 2 * math.sqrt((0.1 + background.noise_hz * parameters.change_memory_s / 2) / cell_px)
-        self._least_change = chance + parameters.changed_events_per_px
-        self.changed_share, change = _changed(
-            self._change, self._least_change, chance + parameters.faint_events_per_px
-        )
+        least, faint = chance + parameters.changed_events_per_px, chance + parameters.faint_events_per_px
+        self.changed_share, change = _changed(self._change, least, faint)
         self.changed_events = change * area(box)
-        self._most_changed_events = max(self.changed_events, self._most_changed_events * lost)
+        goes_on = lost or self.changed_share >= parameters.swept_share
+        self._most_changed_events = max(self.changed_events, self._most_changed_events * goes_on)
+        self._fallen_to, self._steady_s = max(self._fallen_to, self.changed_events), self._steady_s + dt_s
+        if self._fallen_to - self.changed_events > _CLEAR_FALL * self._most_changed_events:
+            self._fallen_to, self._steady_s = self.changed_events, 0.0
 
     def explain(self) -> None:
         """Put all change so far down to the thing itself."""
@@ -90,49 +89,49 @@ class Activity:
         self.changed_share = self.changed_events = self._most_changed_events = 0.0
 
     def is_undone(self, parameters: TrackerParameters) -> bool:
-        """Whether most of the change is gone that the box of a lost track has had."""
-        return self.changed_events < parameters.undone_share * self._most_changed_events
-
-    def is_restored(self, parameters: TrackerParameters) -> bool:
-        """Whether the box was swept over, and now looks as it did before: the cover has passed on."""
-        # A cover with a dark edge also undoes most of what its edge did, but leaves the thing's pattern.
-        pattern = np.abs(self._change[_INSIDE] - self._change[_INSIDE].mean())
-        return self.is_undone(parameters) and bool(
-            np.mean(pattern > 2 * self._least_change) < parameters.swept_share
-        )
+        """Whether the box was swept over, and looks much as it did before: the cover has passed on."""
+        is_small = self.changed_events < parameters.undone_share * self._most_changed_events
+        return is_small and self._steady_s >= _STEADY_S
 
 
 @kernel
-def _sum_cells(events: Events, left: float, top: float, width: float, height: float, sums: Floats) -> int:
-    """Add the events to the grid's cells, and count those in the box, less a hot pixel's repeats."""
+def _sum_cells(
+    events: Events, left: float, top: float, width: float, height: float, sums: Floats, last: int
+) -> tuple[int, int]:
+    """Fill the cells. Gives how many in the box did not repeat the `last` pixel, as hot ones do."""
     x0, y0 = round(left - width / _CELLS), round(top - height / _CELLS)
     columns, rows = np.uint32(width * _GRID / _CELLS + 0.5), np.uint32(height * _GRID / _CELLS + 0.5)
     across, down = np.uint32((_GRID << 20) // columns), np.uint32((_GRID << 20) // rows)
-    count, last = 0, -1
+    count = 0
     for i in range(len(events)):
         x, y = np.uint32(events[i].x - x0), np.uint32(events[i].y - y0)
         if (x < columns) & (y < rows):
             row, column = np.uint32(y * down >> 20), np.uint32(x * across >> 20)
             sums[row, column, np.uint32(events[i].p != 0)] += 1
-            pixel = np.int64(y) << 16 | np.int64(x)
+            pixel = np.int64(events[i].y) << 16 | np.int64(events[i].x)
             inside = (np.uint32(row - 1) < _CELLS) & (np.uint32(column - 1) < _CELLS)
             count += inside & (pixel != last)
             last = pixel if inside else last
-    return count
+    return count, last
 
 
 @kernel
-def _levels(sums: Floats, cell_px: float) -> tuple[float, float]:
-    """Events per pixel in the whole box, and in the quietest of its left, right, top and bottom thirds."""
+def _levels(sums: Floats, cell_px: float, earlier: Floats) -> tuple[float, float, float]:
+    """Events per pixel in the box, the repeated ones, and those in the quietest of its four outer thirds.
+
+    A cell's events are repeated as far as it had as many in one of the last two steps, which are moved on.
+    """
     third = _CELLS // 3
-    total = left = right = top = bottom = 0
+    total = all_repeated = left = right = top = bottom = 0.0
     for i in range(_CELLS):
         for j in range(_CELLS):
-            count = sums[i + 1, j + 1, 0] + sums[i + 1, j + 1, 1]
-            total += count
-            left, right = left + count * (j < third), right + count * (j >= _CELLS - third)
-            top, bottom = top + count * (i < third), bottom + count * (i >= _CELLS - third)
-    return total / (_CELLS * _CELLS * cell_px), min(left, right, top, bottom) / (_CELLS * third * cell_px)
+            level = (sums[i + 1, j + 1, 0] + sums[i + 1, j + 1, 1]) / cell_px
+            repeated = min(level, max(earlier[0, i, j], earlier[1, i, j]))
+            earlier[1, i, j], earlier[0, i, j] = earlier[0, i, j], level
+            total, all_repeated = total + level, all_repeated + repeated
+            left, right = left + repeated * (j < third), right + repeated * (j >= _CELLS - third)
+            top, bottom = top + repeated * (i < third), bottom + repeated * (i >= _CELLS - third)
+    return total / _CELLS**2, all_repeated / _CELLS**2, min(left, right, top, bottom) / (_CELLS * third)
 
 
 @kernel
@@ -143,8 +142,7 @@ def _add_change(
     for i in range(_GRID):
         for j in range(_GRID):
             step = (sums[i, j, 1] - sums[i, j, 0]) / cell_px - drift
-            # Dark parts answer a lamp less than bright ones, and `light` is the image's least answer.
-            step -= min(max(step, min(0.0, 1.5 * light)), max(0.0, 1.5 * light))
+            step -= min(max(step, min(0.0, _LIGHT_SPREAD * light)), max(0.0, _LIGHT_SPREAD * light))
             value = kept * change[i, j] + step
             change[i, j] = math.copysign(max(0.0, abs(value) - explained), value)
             sums[i, j, 0] = sums[i, j, 1] = 0

@@ -43,7 +43,7 @@ class Background:
         kept = math.exp(-self.step_s / _MEMORY_S)
         self._recent_s = kept * self._recent_s + self.step_s
         # When all of the image moves, even its quiet parts hold more than noise, which rises only slowly.
-        most = (noise_hz + _UNMEASURED_NOISE_HZ) * self._recent_s
+        most = (noise_hz + (_FAINT_NOISE_HZ if noise_hz else _UNMEASURED_NOISE_HZ)) * self._recent_s
         risen_hz = (self.noise_hz + _FAINT_NOISE_HZ) * math.exp(min(self.step_s, 5)) - _FAINT_NOISE_HZ
         quiet, drift, self.light = _settle_blocks(self._sums, self._recent, kept, most)
         self.noise_hz = max(noise_hz, min(quiet / self._recent_s, risen_hz))

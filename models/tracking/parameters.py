@@ -13,8 +13,11 @@ class TrackerParameters:
     sure_score: float = 0.9
     """The score that a track needs to get an id, and a sighting to move a track that is at rest."""
     score_memory_s: float = 0.1
+    lookalike_log_odds: float = 0.3
     proof_s: float = 0.7
-    """A track is proven once the log-odds of its scores, less those of `sure_score`, sum to this."""
+    """A track is proven once the log-odds of its scores, less those of `sure_score` and of a lookalike on
+    top, sum to this over time.
+    """
 
     # Times
     probation_s: float = 0.03
@@ -30,6 +33,7 @@ class TrackerParameters:
     """How long a lost track's id waits for it."""
 
     # Places
+    velocity_memory_s: float = 0.15
     match_iou: float = 0.25
     """The least overlap of a sighting with the box that a track is expected in."""
     duplicate_share: float = 0.6
@@ -47,27 +51,30 @@ class TrackerParameters:
     stray_events_per_s: float = 20.0
     new_events: float = 12.0
     """A box has new events once it has had this many more than `noise_margin` times its noise, and strays."""
-    renewed_share: float = 0.05
-    """A candidate's new events must amount to this share of those in the picture that it was found in."""
+    candidate_ease: float = 0.25
+    """A candidate needs this share of those margins: noise has moments to deceive it, and not minutes."""
+    renewal_per_s: float = 0.08
+    """A candidate's new events must come at this share a second of those in the picture it was found in."""
     busy_hz: float = 0.25
     """With more events than this, on top of noise, the thing should be plain to see."""
 
     # Sweeps
-    changed_events_per_px: float = 0.15
+    changed_events_per_px: float = 0.1
     """A cell of a box has changed once its ON and OFF events differ by this much."""
     faint_events_per_px: float = 0.03
     """The same, if what is around the box has changed too."""
     change_memory_s: float = 5.0
-    lasting_s: float = 0.12
     explained_ratio: float = 6.0
-    """Movement explains this many times the events that the box's quietest side kept up for `lasting_s`."""
-    surge_ratio: float = 4.0
-    """It explains nothing in a step with this many times the events of one of the steps before."""
+    """Movement explains this many times the events that the box's quietest side repeats from step to step."""
+    repeated_share: float = 0.3
+    """It explains nothing in a burst: a step in which fewer of the events are repeated."""
     travelled_iou: float = 0.65
     """A thing that is followed until it overlaps its old place less than this explains all change."""
     swept_share: float = 0.3
     """A box was swept over if this share of its cells has changed, and nothing explains that."""
     swept_share_while_seen: float = 0.3
     """The same, while the thing is still sighted. Raise it for things that move one part at a time."""
+    unseen_events_per_px: float = 0.3
+    """It was also swept over if it has had this many events since the thing was last sighted."""
     undone_share: float = 0.4
     """A sweep is undone when less than this is left of it. ON and OFF events never cancel wholly."""

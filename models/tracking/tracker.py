@@ -13,7 +13,8 @@ from ..motion import Remap
 from .background import Background
 from .boxes import Box, area, center, intersection, iou, share_inside
 from .parameters import TrackerParameters
-from .track import Detail, Sighting, State, Track
+from .states import State
+from .track import Detail, Sighting, Track
 
 _LIKE_AREAS = 5
 _WHOLLY_INSIDE = 0.8
@@ -23,7 +24,7 @@ class Tracker(Generic[Detail]):
     """Turns a model's sightings into tracks with ids. Only new events confirm a track or renew its time.
 
     Call `watch` with every window, and `update` whenever the model has looked: in every window, or a few
-    times a second and late. `ids` gives the ids. track.py lists the states and their transitions.
+    times a second and late. `ids` gives the ids. states.py lists the states and their transitions.
     """
 
     def __init__(self, parameters: TrackerParameters, ids: Iterator[int]) -> None:
@@ -64,7 +65,7 @@ class Tracker(Generic[Detail]):
                 self.tracks.append(Track(sighting, t_us))
         for track in self.tracks:
             if share_inside(track.box, self._canvas) < parameters.share_in_view or self._is_part(track):
-                track.state = State.ENDED
+                track.lose()
             elif track.state is State.CANDIDATE:
                 self._examine(track, t_us)
         self._sort_out(t_us)
@@ -109,46 +110,45 @@ class Tracker(Generic[Detail]):
         """From tracks to sightings, by index, so that the overlaps add up to the most."""
         if not (self.tracks and sightings):
             return {}
-        gains = []
-        for track in self.tracks:
-            expected = track.expected_box(t_us, self.parameters.doubt_s)
-            # A track with an id goes before a candidate, and a thing may also have stopped short.
-            weight = 0.5 if track.id is None else 1.0
-            gains.append(
-                [
-                    weight * overlap if overlap >= self.parameters.match_iou else 0.0
-                    for overlap in (
-                        max(iou(expected, each.box), iou(track.box, each.box) / 2) for each in sightings
-                    )
-                ]
-            )
+        gains = [self._gains(track, sightings, t_us) for track in self.tracks]
         rows, columns = linear_sum_assignment(gains, maximize=True)
-        return {
-            row: column
-            for row, column in zip(rows.tolist(), columns.tolist(), strict=True)
-            if gains[row][column]
-        }
+        pairs = zip(rows.tolist(), columns.tolist(), strict=True)
+        return {row: column for row, column in pairs if gains[row][column]}
+
+    def _gains(self, track: Track[Detail], sightings: list[Sighting[Detail]], t_us: int) -> list[float]:
+        """A thing has more likely kept its speed than stopped short, and a track goes before a candidate."""
+        expected = track.expected_box(t_us, self.parameters.doubt_s)
+        weight = 0.5 if track.id is None else 1.0
+        overlaps = (max(iou(expected, each.box), iou(track.box, each.box) / 2) for each in sightings)
+        return [weight * overlap if overlap >= self.parameters.match_iou else 0.0 for overlap in overlaps]
 
     def _is_part(self, part: Track[Detail]) -> bool:
         """A model may take an eye for a face. A thing of its own comes from elsewhere, or goes there."""
         return any(
-            whole.id is not None
+            whole is not part
             and whole.state in (State.SEEN, State.HELD)
             and max(part.box[2:]) < self.parameters.part_size * max(whole.box[2:])
-            and min(share_inside(part.box, whole.box), share_inside(part.first_box, whole.box))
-            > _WHOLLY_INSIDE
+            and all(share_inside(box, whole.box) > _WHOLLY_INSIDE for box in (part.box, part.first_box))
             for whole in self.tracks
-            if whole is not part
         )
 
     def _examine(self, candidate: Track[Detail], t_us: int) -> None:
+        """Give a candidate an id if it has earned one. In a lost track's place, that depends on the cover."""
+        parameters = self.parameters
+        is_clear = candidate.score >= parameters.sure_score and not candidate.negative
+        is_moving = candidate.activity.movement_hz >= parameters.busy_hz
         for lost in self._lost:
-            if lost.state is State.LOST and candidate.uncovers(lost, t_us, self.parameters):
-                candidate.succeed(lost)
-                return
-        if candidate.deserves_id(self.parameters) and not any(
-            candidate.is_under_cover_of(lost, self.parameters) for lost in self._lost
-        ):
+            overlap = iou(candidate.box, lost.box)
+            if lost.state is not State.LOST or overlap < parameters.match_iou:
+                continue
+            if lost.activity.is_undone(parameters):
+                if is_clear and t_us - min(candidate.t_us, lost.active_us) < 1e6 * parameters.doubt_s:
+                    candidate.succeed(lost)
+                    candidate.confidence.proven |= lost.proven
+                    return
+            elif lost.is_swept(parameters) and overlap >= parameters.travelled_iou and not is_moving:
+                return  # the cover still lies there, and this is the imprint
+        if candidate.deserves_id(parameters):
             self._identify(candidate)
 
     def _identify(self, track: Track[Detail]) -> None:
