@@ -2,10 +2,10 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 
+from evlive.drivers.compiled import kernel
 from evlive.drivers.packets import Floats, Image
 
 from ..frontend import Observation
@@ -19,7 +19,7 @@ from .pose import head_pose
 from .result import Face
 from .settings import FaceSettings
 
-_MIN_SIZE_PX, _MAX_SIZE_PX = 12, 10_000
+_MIN_SIZE_PX = 12
 _TRIALS_PER_S = 240
 """How many detections are put to the landmark model, so that a crowd of them does not delay one window."""
 _STILL_CUTOFF_HZ = 1.0
@@ -52,19 +52,29 @@ class Follower:
         planes, dt_s = seen.planes, seen.window.duration_s
         tracks = [track for track in self._tracker.tracks if track.needs_look]
         measured = self._landmarker(planes, [track.box for track in tracks])
-        sightings = [
-            _sighting(_smoothed(points, track, dt_s) if self._settings.smoothing else points, score, planes)
-            for track, (points, score) in zip(tracks, measured, strict=True)
-            if _is_sound(points)
-        ]
+        sightings = []
+        for track, (points, score) in zip(tracks, measured, strict=True):
+            if self._settings.smoothing:
+                _smooth(points, track.detail, max(track.box[2:]), dt_s)
+            sightings.append(_sighting(points, score, planes))
         if self._untried:
             sightings += self._try_detections(planes, dt_s)
-        self._tracker.update(sightings, seen.window.end_us)
+        self._tracker.update(
+            [each for each in sightings if max(each.box[2:]) >= _MIN_SIZE_PX], seen.window.end_us
+        )
 
     def faces(self, to_sensor: Remap) -> tuple[Face, ...]:
         return tuple(
             _as_face(face_id, track, to_sensor) for face_id, track in self._tracker.reported().items()
         )
+
+    @staticmethod
+    def warm_up(planes: Image) -> None:
+        """Compile the kernels."""
+        Tracker.warm_up()
+        points = np.zeros((9, 2))
+        _smooth(points, points, 32.0, 0.1)
+        is_negative(planes[0], points, 32.0)
 
     def _try_detections(self, planes: Image, dt_s: float) -> Iterator[Sighting[Floats]]:
         tracker = self._tracker
@@ -78,23 +88,17 @@ class Follower:
         # A second look, from where the first one puts the face, is far more exact.
         first_look = self._landmarker(planes, [detection.box for detection in trials])
         least = tracker.parameters.seen_score / 2
-        boxes = [box_of(points) for points, score in first_look if score >= least and _is_sound(points)]
+        boxes = [box_of(points) for points, score in first_look if score >= least]
         for points, score in self._landmarker(planes, boxes):
-            if _is_sound(points) and not any(tracker.is_duplicate(box_of(points), box) for box in taken):
+            if not any(tracker.is_duplicate(box_of(points), box) for box in taken):
                 sighting = _sighting(points, score, planes)
                 left, top, width, height = (max(0, round(value)) for value in sighting.box)
-                yield replace(
-                    sighting, events=float(planes[1, top : top + height, left : left + width].sum())
-                )
+                sighting.events = float(planes[1, top : top + height, left : left + width].sum())
+                yield sighting
 
 
 def _parameters(settings: FaceSettings) -> TrackerParameters:
     return TrackerParameters(sure_score=settings.min_score, max_tracks=settings.max_faces)
-
-
-def _is_sound(points: Floats) -> bool:
-    """The model may be the user's own."""
-    return math.isfinite(points.sum()) and _MIN_SIZE_PX <= max(box_of(points)[2:]) < _MAX_SIZE_PX
 
 
 def _sighting(points: Floats, score: float, planes: Image) -> Sighting[Floats]:
@@ -102,17 +106,23 @@ def _sighting(points: Floats, score: float, planes: Image) -> Sighting[Floats]:
     return Sighting(box, score, points, negative=is_negative(planes[0], points, max(box[2:])))
 
 
-def _smoothed(points: Floats, track: Track[Floats], dt_s: float) -> Floats:
+@kernel
+def _smooth(points: Floats, before: Floats, size_px: float, dt_s: float) -> None:
     """A low-pass filter whose cut-off rises with the shift, so it does not trail."""
-    change = points - track.detail
-    squared_shift = float(np.vdot(change, change)) / (len(change) * max(track.box[2:]) ** 2)
-    cutoff_hz = _STILL_CUTOFF_HZ + _CUTOFF_HZ_PER_SQUARED_SHIFT * squared_shift
-    return points - math.exp(-2 * math.pi * cutoff_hz * dt_s) * change
+    squared_shift = 0.0
+    for i in range(len(points)):
+        squared_shift += (points[i, 0] - before[i, 0]) ** 2 + (points[i, 1] - before[i, 1]) ** 2
+    cutoff_hz = _STILL_CUTOFF_HZ + _CUTOFF_HZ_PER_SQUARED_SHIFT * squared_shift / (len(points) * size_px**2)
+    kept = math.exp(-2 * math.pi * cutoff_hz * dt_s)
+    for i in range(len(points)):
+        for axis in range(2):
+            points[i, axis] -= kept * (points[i, axis] - before[i, axis])
 
 
 def _as_face(face_id: int, track: Track[Floats], to_sensor: Remap) -> Face:
     points = to_sensor.points(track.detail)
-    left, top, width, height = (round(value, 2) for value in box_of(points))
-    landmarks = tuple((x, y) for x, y in points[:LANDMARKS].round(2).tolist())
+    left, top, width, height = box_of(points)
+    box = round(left, 2), round(top, 2), round(width, 2), round(height, 2)
+    landmarks = tuple(map(tuple, points[:LANDMARKS].round(2).tolist()))
     pose = head_pose(points[:LANDMARKS])
-    return Face(face_id, round(track.score, 4), track.t_us, (left, top, width, height), landmarks, pose)
+    return Face(face_id, round(track.score, 4), track.t_us, box, landmarks, pose)

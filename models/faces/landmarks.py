@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from evlive.drivers.compiled import kernel
 from evlive.drivers.packets import Floats, Image
 
 from ..network import CPU_PROVIDER, SHIPPED_WEIGHTS, Network
@@ -23,13 +24,21 @@ class Landmarker:
             return []
         crop_px, face_share = self._network.contract.crop_px, self._network.contract.face_share
         crops = np.empty((len(boxes), 2, crop_px, crop_px), np.float32)
-        frames = np.empty((len(boxes), 1, 3))
-        for index, (left, top, width, height) in enumerate(boxes):
+        frames = []
+        for crop, (left, top, width, height) in zip(crops, boxes, strict=True):
             span_px = max(width, height, 1.0) / face_share
-            left, top = left + (width - span_px) / 2, top + (height - span_px) / 2
-            crop_into(crops[index], planes, left, top, span_px / crop_px)
-            frames[index] = left, top, span_px
+            frames.append((left + (width - span_px) / 2, top + (height - span_px) / 2, span_px))
+            crop_into(crop, planes, frames[-1][0], frames[-1][1], span_px / crop_px)
         shares, scores = self._network(crops)
-        return list(
-            zip(frames[:, :, :2] + frames[:, :, 2:] * shares, scores.clip(0, 1).tolist(), strict=True)
-        )
+        return [
+            (_on_surface(shares[index], *frames[index]), min(max(score, 0.0), 1.0))
+            for index, score in enumerate(scores.tolist())
+        ]
+
+
+@kernel
+def _on_surface(shares: Floats, left: float, top: float, span_px: float) -> Floats:
+    points = np.empty(shares.shape)
+    for i in range(len(shares)):
+        points[i, 0], points[i, 1] = left + span_px * shares[i, 0], top + span_px * shares[i, 1]
+    return points

@@ -10,11 +10,9 @@ from ..frontend import Observation
 from ..motion import Remap
 from ..slow_job import SlowJob, Wait
 from ..stage import Context, Stage, Turn
-from ..tracking import Tracker
 from .detector import Detection, Detector
 from .follower import Follower
 from .landmarks import Landmarker
-from .negative import is_negative
 from .result import Face
 from .settings import FaceSettings
 
@@ -55,8 +53,7 @@ class FaceStage(Stage[FaceSettings, tuple[Face, ...]]):
             self._moves_since_start = []
 
     def warm_up(self, seen: Observation, turn: Turn) -> None:
-        Tracker.warm_up()
-        is_negative(seen.planes[0], np.zeros((9, 2)), 32.0)
+        Follower.warm_up(seen.planes)
         turn.attempt("detector", self._detector, seen.planes, self._min_size_px())
         turn.attempt("landmarks", self._landmarker, seen.planes, [(0.0, 0.0, 32.0, 32.0)])
 

@@ -8,6 +8,7 @@ and changes the brightness for good. A thing's own movement stirs all sides of i
 import math
 
 import numpy as np
+from numpy.typing import NDArray
 
 from evlive.drivers.compiled import kernel
 from evlive.drivers.packets import Events, Floats
@@ -16,8 +17,11 @@ from .background import Background
 from .boxes import Box, area
 from .parameters import TrackerParameters
 
+_Counts = NDArray[np.int64]
+
 _CELLS = 6  # along each side of a box
 _GRID = _CELLS + 2  # with a rim of cells around it
+_SAMPLES_PER_S = 60_000  # of the events in a busy box
 _CLEAR_FALL, _STEADY_S = 0.03, 0.09
 _LIGHT_SPREAD = 1.5  # bright parts answer a lamp more than the dark ones, which `Background.light` follows
 
@@ -38,7 +42,7 @@ class Activity:
         """The events that made that change."""
         self._surplus = self._summed_s = self._most_changed_events = 0.0
         self._fallen_to = self._steady_s = 0.0  # when the change last shrank: to what, and how long ago
-        self._last_pixel = -1
+        self._last_pixel, self._last_count = -1, 0
         self._sums = np.zeros((_GRID, _GRID, 2), np.int64)  # OFF and ON events in this step
         self._change = np.zeros((_GRID, _GRID))  # ON less OFF, per pixel
         self._earlier = np.zeros((2, _CELLS, _CELLS))  # events per pixel in the last two steps
@@ -46,7 +50,9 @@ class Activity:
 
     def watch(self, events: Events, box: Box, dt_s: float, usual_per_s: float, enough: float) -> bool:
         """Take a window, and say whether the box has had `enough` events beyond the usual, up to now."""
-        count, self._last_pixel = _sum_cells(events, *box, self._sums, self._last_pixel)
+        stride = 1 + int(min(self._last_count, len(events)) / (_SAMPLES_PER_S * dt_s))
+        count, self._last_pixel = _sum_cells(events, stride, *box, self._sums, self._last_pixel)
+        self._last_count = count
         self._summed_s += dt_s
         # A leaking bucket: noise never fills it, and a faint movement does in time.
         surplus = max(0.0, self._surplus + count - usual_per_s * dt_s)
@@ -65,12 +71,13 @@ class Activity:
         self.new_events += self.rate_hz * dt_s * area(box)
 
         self.movement_hz = max(0.0, quietest_side - common * repeated / max(mean, 1e-9)) / dt_s
-        is_own = seen and repeated >= parameters.repeated_share * mean
-        explained = parameters.explained_ratio * self.movement_hz * dt_s if is_own else 0.0
+        explained = cancels = 0.0
+        if seen and repeated >= parameters.repeated_share * mean:
+            explained = parameters.explained_ratio * self.movement_hz * dt_s
+            cancels = float(quietest_side > parameters.silent_share * mean)
         kept = 1.0 if lost else math.exp(-dt_s / parameters.change_memory_s)
-        _add_change(
-            self._change, self._sums, cell_px, background.drift_hz * dt_s, background.light, kept, explained
-        )
+        drift = background.drift_hz * dt_s
+        _add_change(self._change, self._sums, cell_px, drift, background.light, kept, explained, cancels)
 
         # Small cells and noisy ones differ by chance: this is two standard deviations.
         chance = 2 * math.sqrt((0.1 + background.noise_hz * parameters.change_memory_s / 2) / cell_px)
@@ -96,27 +103,34 @@ class Activity:
 
 @kernel
 def _sum_cells(
-    events: Events, left: float, top: float, width: float, height: float, sums: Floats, last: int
+    events: Events,
+    stride: int,
+    left: float,
+    top: float,
+    width: float,
+    height: float,
+    sums: _Counts,
+    last: int,
 ) -> tuple[int, int]:
     """Fill the cells. Gives how many in the box did not repeat the `last` pixel, as hot ones do."""
     x0, y0 = round(left - width / _CELLS), round(top - height / _CELLS)
     columns, rows = np.uint32(width * _GRID / _CELLS + 0.5), np.uint32(height * _GRID / _CELLS + 0.5)
     across, down = np.uint32((_GRID << 20) // columns), np.uint32((_GRID << 20) // rows)
     count = 0
-    for i in range(len(events)):
+    for i in range(0, len(events), stride):
         x, y = np.uint32(events[i].x - x0), np.uint32(events[i].y - y0)
         if (x < columns) & (y < rows):
             row, column = np.uint32(y * down >> 20), np.uint32(x * across >> 20)
-            sums[row, column, np.uint32(events[i].p != 0)] += 1
-            pixel = np.int64(events[i].y) << 16 | np.int64(events[i].x)
+            sums[row, column, np.uint32(events[i].p != 0)] += stride
+            pixel = int(events[i].y) << 16 | int(events[i].x)
             inside = (np.uint32(row - 1) < _CELLS) & (np.uint32(column - 1) < _CELLS)
             count += inside & (pixel != last)
             last = pixel if inside else last
-    return count, last
+    return count * stride, last
 
 
 @kernel
-def _levels(sums: Floats, cell_px: float, earlier: Floats) -> tuple[float, float, float]:
+def _levels(sums: _Counts, cell_px: float, earlier: Floats) -> tuple[float, float, float]:
     """Events per pixel in the box, the repeated ones, and those in the quietest of its four outer thirds.
 
     A cell's events are repeated as far as it had as many in one of the last two steps, which are moved on.
@@ -136,7 +150,14 @@ def _levels(sums: Floats, cell_px: float, earlier: Floats) -> tuple[float, float
 
 @kernel
 def _add_change(
-    change: Floats, sums: Floats, cell_px: float, drift: float, light: float, kept: float, explained: float
+    change: Floats,
+    sums: _Counts,
+    cell_px: float,
+    drift: float,
+    light: float,
+    kept: float,
+    explained: float,
+    cancels: float,
 ) -> None:
     """Move the step's sums into `change`, less what drift, light and the thing's movement account for."""
     for i in range(_GRID):
@@ -144,7 +165,9 @@ def _add_change(
             step = (sums[i, j, 1] - sums[i, j, 0]) / cell_px - drift
             step -= min(max(step, min(0.0, _LIGHT_SPREAD * light)), max(0.0, _LIGHT_SPREAD * light))
             value = kept * change[i, j] + step
-            change[i, j] = math.copysign(max(0.0, abs(value) - explained), value)
+            # Edges that pass through a cell fire both ways, and a cover fires one way.
+            own = explained + cancels * 2 * min(sums[i, j, 0], sums[i, j, 1]) / cell_px
+            change[i, j] = math.copysign(max(0.0, abs(value) - own), value)
             sums[i, j, 0] = sums[i, j, 1] = 0
 
 

@@ -7,9 +7,9 @@ import numpy as np
 from evlive.drivers.compiled import kernel
 from evlive.drivers.packets import Events, Floats
 
-_STEP_S = 0.03
+STEP_S = 0.03
 _BLOCKS = 4  # along each side of the image
-_MAX_SAMPLE = 1000
+_SAMPLES_PER_S = 60_000
 _MEMORY_S = 0.3
 _UNMEASURED_NOISE_HZ = 0.15  # the noise filter reads less than this as none
 _FAINT_NOISE_HZ = 0.02
@@ -34,10 +34,10 @@ class Background:
 
     def watch(self, events: Events, dt_s: float, width: int, height: int, noise_hz: float) -> None:
         """Take a window. `noise_hz` is the noise filter's estimate, which is coarse."""
-        _sample_blocks(events, width, height, self._sums)
+        _sample_blocks(events, 1 + int(len(events) / (_SAMPLES_PER_S * dt_s)), width, height, self._sums)
         self._summed_s += dt_s
         self.step_s = 0.0
-        if self._summed_s < _STEP_S:
+        if self._summed_s < STEP_S:
             return
         self.step_s, self._summed_s = self._summed_s, 0.0
         kept = math.exp(-self.step_s / _MEMORY_S)
@@ -51,9 +51,8 @@ class Background:
 
 
 @kernel
-def _sample_blocks(events: Events, width: int, height: int, sums: Floats) -> None:
+def _sample_blocks(events: Events, stride: int, width: int, height: int, sums: Floats) -> None:
     """Add events per pixel, counted and signed. The rim is left out: a canvas may be blank there."""
-    stride = 1 + len(events) // _MAX_SAMPLE
     across, down = (_BLOCKS + 1) / width, (_BLOCKS + 1) / height
     weight = stride * across * down
     for i in range(0, len(events), stride):

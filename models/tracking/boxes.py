@@ -16,9 +16,10 @@ def center(box: Box) -> tuple[float, float]:
 
 def intersection(a: Box, b: Box) -> float:
     """The area that two boxes share."""
-    width = min(a[0] + a[2], b[0] + b[2]) - max(a[0], b[0])
-    height = min(a[1] + a[3], b[1] + b[3]) - max(a[1], b[1])
-    return width * height if width > 0 and height > 0 else 0.0
+    a_right, a_bottom, b_right, b_bottom = a[0] + a[2], a[1] + a[3], b[0] + b[2], b[1] + b[3]
+    if a_right <= b[0] or b_right <= a[0] or a_bottom <= b[1] or b_bottom <= a[1]:
+        return 0.0
+    return (min(a_right, b_right) - max(a[0], b[0])) * (min(a_bottom, b_bottom) - max(a[1], b[1]))
 
 
 def iou(a: Box, b: Box) -> float:

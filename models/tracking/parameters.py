@@ -26,7 +26,7 @@ class TrackerParameters:
     """How long a track survives unseen while its box is busy, or after it was swept over."""
     hold_s: float = 300.0
     """How long a proven track is held after it was last seen."""
-    unproven_hold_s: float = 3.0
+    unproven_hold_s: float = 5.0
     unwatched_s: float = 0.5
     """How long a track is trusted when it has new events and no model looks at them."""
     remember_s: float = 2.0
@@ -68,6 +68,8 @@ class TrackerParameters:
     """Movement explains this many times the events that the box's quietest side repeats from step to step."""
     repeated_share: float = 0.3
     """It explains nothing in a burst: a step in which fewer of the events are repeated."""
+    silent_share: float = 0.03
+    """ON and OFF events in one cell explain as much again, unless a side has less than this of the mean."""
     travelled_iou: float = 0.65
     """A thing that is followed until it overlaps its old place less than this explains all change."""
     swept_share: float = 0.3

@@ -18,7 +18,7 @@ from .states import State
 Detail = TypeVar("Detail")
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Sighting(Generic[Detail]):
     """What a model found in a picture of the events."""
 
@@ -47,6 +47,8 @@ class Track(Generic[Detail]):
         """When its box last had new events."""
         self.present_us = t_us
         """When it was last taken to be there."""
+        self.is_reported = False
+        """It has an id, and is proven or showed clearly when there was last something to see."""
         self.activity = Activity()
         self.confidence = Confidence(sighting.score)
         self._events_found_in = sighting.events
@@ -71,8 +73,8 @@ class Track(Generic[Detail]):
 
     @property
     def needs_look(self) -> bool:
-        """Whether a look could tell anything. Without new events it only corrects a new track's score."""
-        return self.has_new_events or not self.proven
+        """Whether a look could tell anything. Without new events it only corrects a doubtful score."""
+        return self.has_new_events or not self.is_reported
 
     def expected_box(self, t_us: int, horizon_s: float) -> Box:
         """Where it would be if it kept its speed, for `horizon_s` at most."""
@@ -101,6 +103,7 @@ class Track(Generic[Detail]):
 
     def confirm(self, track_id: int) -> None:
         self.id, self.state, self._unswept_us = track_id, State.SEEN, self.t_us
+        self.is_reported = True
 
     def succeed(self, other: "Track[Detail]") -> None:
         """Go on as `other`, which had gone missing."""
@@ -157,6 +160,7 @@ class Track(Generic[Detail]):
             if self.score < parameters.seen_score or unseen_s > parameters.doubt_s:
                 self.state = State.ENDED
             return
+        self.is_reported = self.proven or self.score >= parameters.sure_score
         if self.is_swept(parameters):
             state = State.SWEPT
         else:
@@ -173,14 +177,14 @@ class Track(Generic[Detail]):
         """What this look alone says: SEEN, MISSED or HELD."""
         score = sighting.score if sighting else parameters.seen_score / 2
         if not self.has_new_events:
-            if not self.proven:
+            if not self.is_reported:
                 self.confidence.follow(score, period_s, parameters)
             return State.HELD
         dt_s = min((t_us - self._looked_us) / 1e6, max(period_s, parameters.score_memory_s))
         self._looked_us = t_us
         if sighting:
             self._sighted_us = t_us
-        if self.proven and not self._busy_s and score < parameters.sure_score:
+        if self.is_reported and not self._busy_s and score < parameters.sure_score:
             return State.HELD  # what is left of a fading picture would lead it astray
         self.confidence.weigh(score, dt_s, parameters)
         if sighting:

@@ -10,7 +10,7 @@ from evlive.drivers.packets import Events, make_events, make_imu
 from evlive.drivers.windows import Window
 
 from ..motion import Remap
-from .background import Background
+from .background import STEP_S, Background
 from .boxes import Box, area, center, intersection, iou, share_inside
 from .parameters import TrackerParameters
 from .states import State
@@ -63,20 +63,16 @@ class Tracker(Generic[Detail]):
         for column, sighting in enumerate(distinct):
             if column not in matches.values() and len(self.tracks) < parameters.max_tracks:
                 self.tracks.append(Track(sighting, t_us))
+        # Where tracks lie changes slowly, so at a high rate it is not checked in every window.
+        is_due = self._background.step_s or period_s >= STEP_S
         for track in self.tracks:
-            if share_inside(track.box, self._canvas) < parameters.share_in_view or self._is_part(track):
-                track.lose()
-            elif track.state is State.CANDIDATE:
-                self._examine(track, t_us)
+            if is_due or track.state is State.CANDIDATE:
+                self._review(track, t_us)
         self._sort_out(t_us)
 
     def reported(self) -> dict[int, Track[Detail]]:
-        """The tracks to tell of, by id, oldest first. One that is not proven must show clearly."""
-        return {
-            track.id: track
-            for track in self.tracks
-            if track.id is not None and (track.proven or track.score >= self.parameters.sure_score)
-        }
+        """The tracks to tell of, by id, oldest first."""
+        return {track.id: track for track in self.tracks if track.is_reported and track.id is not None}
 
     def move(self, remap: Remap, move_detail: Callable[[Detail], Detail]) -> None:
         """Carry every track over to a canvas that has turned."""
@@ -86,10 +82,10 @@ class Tracker(Generic[Detail]):
 
     def is_duplicate(self, a: Box, b: Box) -> bool:
         """Whether two boxes are on one thing."""
+        if not (shared := intersection(a, b)):
+            return False
         smaller, larger = sorted((area(a), area(b)))
-        return (
-            larger < _LIKE_AREAS * smaller and intersection(a, b) > self.parameters.duplicate_share * smaller
-        )
+        return larger < _LIKE_AREAS * smaller and shared > self.parameters.duplicate_share * smaller
 
     @staticmethod
     def warm_up() -> None:
@@ -119,8 +115,19 @@ class Tracker(Generic[Detail]):
         """A thing has more likely kept its speed than stopped short, and a track goes before a candidate."""
         expected = track.expected_box(t_us, self.parameters.doubt_s)
         weight = 0.5 if track.id is None else 1.0
-        overlaps = (max(iou(expected, each.box), iou(track.box, each.box) / 2) for each in sightings)
-        return [weight * overlap if overlap >= self.parameters.match_iou else 0.0 for overlap in overlaps]
+        gains = []
+        for sighting in sightings:
+            overlap = iou(expected, sighting.box)
+            if overlap < 0.5:
+                overlap = max(overlap, iou(track.box, sighting.box) / 2)
+            gains.append(weight * overlap if overlap >= self.parameters.match_iou else 0.0)
+        return gains
+
+    def _review(self, track: Track[Detail], t_us: int) -> None:
+        if share_inside(track.box, self._canvas) < self.parameters.share_in_view or self._is_part(track):
+            track.lose()
+        elif track.state is State.CANDIDATE:
+            self._examine(track, t_us)
 
     def _is_part(self, part: Track[Detail]) -> bool:
         """A model may take an eye for a face. A thing of its own comes from elsewhere, or goes there."""
@@ -175,7 +182,8 @@ class Tracker(Generic[Detail]):
             track.confirm(next(self._ids))
 
     def _sort_out(self, now_us: int) -> None:
-        if not self._lost and not any(track.state in (State.LOST, State.ENDED) for track in self.tracks):
+        states = [track.state for track in self.tracks]
+        if not (self._lost or State.LOST in states or State.ENDED in states):
             return
         everyone = sorted(self.tracks + self._lost, key=lambda track: track.born_us)
         self.tracks = [track for track in everyone if track.state not in (State.LOST, State.ENDED)]

@@ -45,6 +45,21 @@ class Heads:
         return np.linalg.norm(result.faces[0].landmarks - truth, axis=1).mean() / self.portrait.box[3]
 
 
+class Covered(Heads):
+    """One head, and a panel whose right edge is at `edge_px(t_s)`. A number is a plain panel's brightness."""
+
+    def __init__(self, path, panel, edge_px, panel_px=WIDTH):
+        super().__init__(path)
+        self._edge_px = edge_px
+        noise = np.random.default_rng(1).standard_normal((HEIGHT, panel_px), np.float32)
+        texture = 0.45 + 0.25 * np.tanh(20 * cv2.GaussianBlur(noise, (0, 0), 5))
+        self._panel = texture if panel == "textured" else np.full_like(noise, panel)
+
+    def __call__(self, t_s):
+        place = placement((self._panel.shape[1], 0), (self._edge_px(t_s), 0))
+        return [*super().__call__(t_s), Layer(self._panel, place)]
+
+
 def face_settings(**changes):
     return PipelineSettings.model_validate(
         {"people": {"enabled": False}, "action": {"enabled": False}, **changes}

@@ -1,15 +1,20 @@
+import itertools
+
 import cv2
 import numpy as np
 import onnx
 import pytest
 
 from evlive.drivers import open_source
+from evlive.drivers.packets import make_events, make_imu
 from evlive.drivers.simulator import Pixels, Shake, flicker
+from evlive.drivers.windows import Window, cut_windows
+from evlive.models import Pipeline
 from evlive.models.faces.crops import crop_into
 from evlive.models.faces.pose import HEAD_MM, head_pose
 from evlive.models.network import SHIPPED_WEIGHTS
-from tests.models.face_scenes import Heads, between, find_faces, ids, swaying
-from tests.shared_data import recording
+from tests.models.face_scenes import Covered, Heads, between, face_settings, find_faces, ids, swaying
+from tests.shared_data import recording, shared_path
 
 RATES = pytest.mark.parametrize("rate_hz", [30, 240])
 
@@ -60,6 +65,74 @@ def test_a_face_that_holds_still_for_30_s_keeps_its_place_and_id():
     results = between(find_faces(camera), 0.5)
     assert ids(results) == {(1,)}
     assert scene.landmark_error(results[-1], camera) < 0.08
+    assert results[-1].faces[0].t_us == pytest.approx(1e6, abs=2e5)
+
+
+@pytest.mark.parametrize(
+    ("moves_until_s", "panel", "speed_px_s", "rate_hz"),
+    [
+        (0.6, 0.1, 150, 30),
+        (0.6, 0.55, 600, 240),
+        (0.6, 0.9, 4000, 30),
+        (0.6, "textured", 4000, 240),
+        (9, 0.1, 4000, 240),
+        (9, 0.55, 150, 30),
+        (9, 0.9, 600, 30),
+        (9, "textured", 600, 30),
+    ],
+)
+def test_a_face_that_is_covered_is_gone_within_half_a_second(moves_until_s, panel, speed_px_s, rate_hz):
+    def edge_px(t_s):
+        return np.clip(90 + speed_px_s * (t_s - 0.9), 0, 300)
+
+    covered_s = 0.9 + 150 / speed_px_s
+    scene = Covered(lambda t_s: swaying()(min(t_s, moves_until_s)), panel, edge_px)
+    results = find_faces(scene.film(covered_s + 1.2), rate_hz=rate_hz)
+    assert ids(between(results, 0.4, 0.9)) == {(1,)}
+    assert ids(between(results, covered_s + 0.5)) == {()}
+
+
+@pytest.mark.parametrize(("moves_until_s", "panel"), [(0.6, 0.2), (9, "textured")])
+def test_a_face_comes_back_under_its_id_when_the_cover_passes_on(moves_until_s, panel):
+    scene = Covered(lambda t_s: swaying()(min(t_s, moves_until_s)), panel, lambda t_s: 400 * (t_s - 0.7))
+    results = find_faces(scene.film(3.2))
+    assert ids(between(results, 1.7, 1.8)) == {()}
+    assert ids(between(results, 2.7)) == {(1,)}
+
+
+def scene_video(name, rate_hz, seconds):
+    source = open_source(shared_path(f"videos/scenes/{name}"))
+    results = Pipeline(source.sensor, face_settings(rate_hz=rate_hz)).run(source)
+    return list(itertools.islice(results, round(seconds * rate_hz)))
+
+
+@RATES
+def test_the_filmed_face_is_gone_once_it_is_covered(rate_hz):
+    results = scene_video("covered_face.mp4", rate_hz, 8)
+    assert ids(between(results, 1.0, 4.3)) == {(1,)}
+    assert ids(between(results, 5.2)) == {()}
+
+
+def test_a_blank_wall_holds_no_face():
+    assert ids(scene_video("bottles.mp4", 30, 12)) == {()}
+
+
+def test_a_close_up_has_one_face_and_none_on_its_glasses():
+    assert ids(between(scene_video("close_up.mp4", 30, 8), 1.0)) == {(1,)}
+
+
+def test_stray_events_renew_no_face_and_its_hold_runs_out():
+    source = open_source(recording("face_turning.npz"))
+    pipeline = Pipeline(source.sensor, face_settings())
+    windows = list(itertools.islice(cut_windows(source, 30), 90, 159))
+    stopped_us = list(map(pipeline.step, windows))[-1].t_us
+    rng, results = np.random.default_rng(0), []
+    for index in range(64):
+        start_us = stopped_us + 5_000_000 * index
+        strays = make_events(start_us + 100_000 * np.arange(50), *rng.integers(480, size=(2, 50)), 1)
+        results.append(pipeline.step(Window(index, start_us, start_us + 5_000_000, strays, make_imu())))
+    assert {face.t_us for result in results for face in result.faces} == {stopped_us}
+    assert [len(result.faces) for result in results] == [1] * 60 + [0] * 4
 
 
 @pytest.mark.parametrize(("speed_px_s", "noise_hz"), [(500, 0.0), (500, 1.0), (1200, 0.1), (3000, 0.1)])
@@ -127,7 +200,7 @@ def test_smoothing_steadies_landmarks_and_can_be_switched_off():
 def test_the_real_turning_face_is_followed(rate_hz):
     results = find_faces(open_source(recording("face_turning.npz")), rate_hz=rate_hz)
     assert share_with_a_face(between(results, 0.3)) >= 0.9
-    assert len(ids(between(results, 3.0)) - {()}) == 1
+    assert [len(faces) for faces in ids(between(results, 3.0))] == [1]
 
 
 @RATES

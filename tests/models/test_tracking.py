@@ -144,7 +144,7 @@ STORIES = {
     "a poor likeness": ([moves(1, score=0.8)], None),
     "a negative": ([moves(1, extras={"negative": True})], None),
     "first found under a sweep": ([sweep(0.5), rests(0.5)], None),
-    "a fair likeness comes to rest": ([moves(score=0.92), rests(3.5, score=0.92)], None),
+    "a fair likeness comes to rest": ([moves(score=0.92), rests(5.5, score=0.92)], None),
     "is covered quickly": ([moves(), rests(0.3), sweep(1 / 30), rests(0.5)], None),
     "is covered slowly": ([moves(), rests(0.3), sweep(2), rests(0.3)], None),
     "is covered while it moves": ([moves(), sweep(0.1), rests(0.5)], None),
