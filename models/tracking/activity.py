@@ -124,7 +124,7 @@ def _sum_cells(
             sums[row, column, np.uint32(events[i].p != 0)] += stride
             pixel = int(events[i].y) << 16 | int(events[i].x)
             inside = (np.uint32(row - 1) < _CELLS) & (np.uint32(column - 1) < _CELLS)
-            count += inside & (pixel != last)
+            count += int(inside & (pixel != last))
             last = pixel if inside else last
     return count * stride, last
 

@@ -130,7 +130,7 @@ def test_stray_events_renew_no_face_and_its_hold_runs_out():
     for index in range(64):
         start_us = stopped_us + 5_000_000 * index
         strays = make_events(start_us + 100_000 * np.arange(50), *rng.integers(480, size=(2, 50)), 1)
-        results.append(pipeline.step(Window(index, start_us, start_us + 5_000_000, strays, make_imu())))
+        results.append(pipeline.step(Window(159 + index, start_us, start_us + 5_000_000, strays, make_imu())))
     assert {face.t_us for result in results for face in result.faces} == {stopped_us}
     assert [len(result.faces) for result in results] == [1] * 60 + [0] * 4
 
