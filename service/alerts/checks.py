@@ -14,31 +14,29 @@ from .conditions import is_on, stages_needed
 from .rules import Rule
 
 _DEMO_RULES = {
-    "second_person": Rule(people_at_least=2, for_s=1, clip_before_s=0, clip_after_s=0),
-    "on_the_floor": Rule(posture="lying", for_s=1, clip_before_s=4, clip_after_s=1),
+    "second_person": Rule(people_at_least=2, for_s=1, clip_before_s=2, clip_after_s=1),
+    "someone_fell": Rule(action="fall", clip_before_s=3, clip_after_s=1),
+    "on_the_floor": Rule(posture="lying", for_s=2, clip_before_s=0, clip_after_s=0),
 }
 
 
 def checked_rules(camera: CameraSettings) -> dict[str, Rule]:
-    """Raises `SettingsError` for a rule that the camera's models cannot judge. It opens no camera."""
-    if camera.is_bare_demo:
-        return {name: rule for name, rule in _DEMO_RULES.items() if not _what_is_lacking(rule, camera)}
-    rules = {name: rule for name, rule in camera.alerts.items() if rule.enabled}
-    for name, rule in rules.items():
-        if lacking := _what_is_lacking(rule, camera):
-            raise SettingsError(f"alerts.{name} needs {lacking}, which is not running")
-    if wanted := {name: rule.action for name, rule in rules.items() if rule.action}:
+    """Raises `SettingsError` for a rule that the camera's models cannot judge. It opens no camera.
+
+    Of the demo's own rules, such a one is left out.
+    """
+    rules = (
+        _DEMO_RULES
+        if camera.is_bare_demo
+        else {name: rule for name, rule in camera.alerts.items() if rule.enabled}
+    )
+    labels: tuple[str, ...] = ()
+    if is_on("action", camera) and any(rule.action for rule in rules.values()):
         labels = Pipeline(Sensor(64, 64), camera.for_pipeline()).status().action_labels
-        for name, label in wanted.items():
-            if label not in labels:
-                hint = "".join(
-                    f"the nearest is {each!r}, and " for each in get_close_matches(label, labels, 1)
-                )
-                raise SettingsError(
-                    f"alerts.{name}.action: the model has no label {label!r}; "
-                    f"{hint}it has {', '.join(labels)}"
-                )
-    return rules
+    faults = {name: fault for name, rule in rules.items() if (fault := _fault(rule, camera, labels))}
+    if faults and not camera.is_bare_demo:
+        raise SettingsError(f"alerts.{min(faults)} {faults[min(faults)]}")
+    return {name: rule for name, rule in rules.items() if name not in faults}
 
 
 def check_zones(rules: Mapping[str, Rule], sensor: Sensor) -> None:
@@ -52,8 +50,13 @@ def check_zones(rules: Mapping[str, Rule], sensor: Sensor) -> None:
                 )
 
 
-def _what_is_lacking(rule: Rule, camera: CameraSettings) -> str | None:
+def _fault(rule: Rule, camera: CameraSettings, labels: tuple[str, ...]) -> str | None:
     for stage in sorted(stages_needed(rule)):
         if not is_on(stage, camera):
-            return f"the {stage} stage"
-    return "a model of the eyes" if rule.eyes_closed and not getattr(camera.faces, "eyes", False) else None
+            return f"needs the {stage} stage, which is switched off"
+    if rule.eyes_closed and not getattr(camera.faces, "eyes", False):
+        return "needs a model of the eyes, and none is running"
+    if rule.action and rule.action not in labels:
+        hint = "".join(f"the nearest is {each!r}, and " for each in get_close_matches(rule.action, labels, 1))
+        return f"cannot hold: the model has no label {rule.action!r}; {hint}it has {', '.join(labels)}"
+    return None

@@ -20,7 +20,6 @@ logger = logging.getLogger(__name__)
 
 MAX_ALERTS = 10_000
 _RECORD_NAME = re.compile(r"\d{8}T\d{6}Z-[\w-]+-[0-9a-f]{8}\.json", re.ASCII)
-_NO_CLIP = {"clip": None, "video": None, "saving": False}
 _Answer = TypeVar("_Answer")
 
 
@@ -89,34 +88,43 @@ class AlertStore:
     async def prune(self) -> None:
         """Remove the alerts that are too old or too many, and then the oldest clips until the rest fit."""
         async with self._pruning:
-            alerts, oldest_us = self.newest(), time.time() * 1e6 - self._max_age_us
-            for rank, alert in enumerate(alerts):
+            oldest_us = time.time() * 1e6 - self._max_age_us
+            for rank, alert in enumerate(self.newest()):
                 if not alert.saving and (rank >= MAX_ALERTS or alert.unix_us < oldest_us):
                     del self._alerts[alert.alert_id]
-                    self._remove(alert.alert_id, "aedat4", "mp4", "json")
-            clips = [alert for alert in alerts if alert.clip and alert.alert_id in self._alerts]
-            sizes = await self.on_disk(lambda: [(self._size(a.clip), self._size(a.video)) for a in clips])
-            total_bytes = 0
+                    self._remove(alert.clip, alert.video, f"{alert.alert_id}.json")
+            clips = [alert for alert in self.newest() if alert.clip or alert.video]
+            try:
+                sizes = await self.on_disk(
+                    lambda: [(self._size(each.clip), self._size(each.video)) for each in clips]
+                )
+            except OSError:  # what cannot be looked at just now is not gone
+                return
+            newer_bytes = 0
             for alert, (clip_bytes, video_bytes) in zip(clips, sizes, strict=True):
-                is_newest, total_bytes = not total_bytes, total_bytes + clip_bytes + video_bytes
-                if alert.saving or (clip_bytes and total_bytes <= self.max_bytes):
-                    continue
-                if is_newest and 0 < clip_bytes <= self.max_bytes:
-                    self._remove(alert.alert_id, "mp4")
-                    self.update(
-                        alert.alert_id, video=None, video_problem="it would not fit in clips_megabytes"
-                    )
-                else:
-                    self._remove(alert.alert_id, "aedat4", "mp4")
-                    why = "removed to stay within clips_megabytes" if clip_bytes else "its file was removed"
-                    self.update(alert.alert_id, **_NO_CLIP, clip_problem=why)
+                if not alert.saving:
+                    self._fit(alert, clip_bytes, video_bytes, newer_bytes)
+                newer_bytes += clip_bytes + video_bytes
 
-    def _remove(self, alert_id: str, *suffixes: str) -> None:
-        for suffix in suffixes:
-            self._disk.submit(self._try, (self.folder / f"{alert_id}.{suffix}").unlink, True)
+    def _fit(self, alert: Alert, clip_bytes: int, video_bytes: int, newer_bytes: int) -> None:
+        """The newest clip gives up its video rather than its events."""
+        is_over = newer_bytes + clip_bytes + video_bytes > self.max_bytes
+        loses_events = is_over and bool(newer_bytes or clip_bytes > self.max_bytes)
+        for field, size_bytes, must_go in (
+            ("clip", clip_bytes, loses_events),
+            ("video", video_bytes, is_over),
+        ):
+            if (name := getattr(alert, field)) and (must_go or not size_bytes):
+                self._remove(name)
+                why = "removed to stay within clips_megabytes" if size_bytes else "its file was removed"
+                self.update(alert.alert_id, **{field: None, f"{field}_problem": why})
+
+    def _remove(self, *names: str | None) -> None:
+        for name in filter(None, names):
+            self._disk.submit(self._try, (self.folder / name).unlink, True)
 
     def _size(self, name: str | None) -> int:
-        with suppress(OSError):
+        with suppress(FileNotFoundError):
             return (self.folder / name).lstat().st_size if name else 0
         return 0
 
@@ -155,8 +163,9 @@ class AlertStore:
         """What was under way when the daemon stopped has not been finished."""
         fields: dict[str, Any] = {"webhook": "failed"} if alert.webhook == "sending" else {}
         if alert.saving:
-            with suppress(OSError):
-                (self.drafts / f"{alert.alert_id}.mp4").unlink()
+            for folder in (self.drafts, self.folder):
+                with suppress(OSError):
+                    (folder / f"{alert.alert_id}.mp4").unlink()
             with suppress(OSError):
                 self.publish(f"{alert.alert_id}.aedat4")  # it is readable as far as it got
             fields |= {"saving": False, "video_problem": "the daemon stopped"}

@@ -15,6 +15,8 @@ _LAPSE_US = 500_000
 """A condition may fail for this long, as models flicker, without starting over."""
 _OUTAGE_US, _RECOVERY_US = 500_000, 1_000_000
 """A task is out once it has been skipped on and off for the first, and until it has run for the second."""
+_FIRST_LOOK_US = 1_000_000
+"""At a start, it takes a moment to find those who are there."""
 _STAGE_OF = {task: name for name, stage in STAGES.items() for task in (name, *stage.tasks)}
 
 
@@ -25,7 +27,7 @@ class Watch:
         self._camera = camera
         self._timers = {name: _Timer(rule) for name, rule in rules.items()}
         self._needed = set().union(*(timer.needs for timer in self._timers.values()))
-        self._now_us = 0
+        self._began_us = self._now_us = 0
         """Sensor time, carried on across a restart of the sensor's clock."""
         self._last: tuple[Result, int] | None = None
         self._skipped_us: dict[str, tuple[int, int]] = {}
@@ -37,6 +39,7 @@ class Watch:
         window_us = round(1e6 / settings.rate_hz)
         goes_on = self._last and self._last[1] == epoch
         elapsed_us = max(0, result.t_us - self._last[0].t_us) if self._last and goes_on else window_us
+        self._began_us = self._began_us if goes_on else self._now_us
         self._now_us += elapsed_us
         self._last = result, epoch
         out = self._tasks_out(result.skipped)
@@ -77,7 +80,8 @@ class Watch:
         if self._last is None:
             return Summary(None, None, None, alerts)
         result = self._last[0]
-        people = None if "people" in self._stages_out else len(result.people)
+        is_early = not result.people and self._now_us - self._began_us < _FIRST_LOOK_US
+        people = None if is_early or "people" in self._stages_out else len(result.people)
         occupied = True if result.faces or result.people else None if people is None else False
         return Summary(occupied, people, result.action.label if result.action else None, alerts)
 

@@ -64,7 +64,7 @@ function drawPicture({ picture, status }) {
   pen.globalAlpha = 1;
   pen.translate(zoom / 2, zoom / 2); // pixel centres are whole numbers
   const sketch = new Sketch(pen, zoom, zoom * image.width);
-  if (picture) drawFindings(sketch, picture.found, status.alerts);
+  if (picture) drawFindings(sketch, picture.found, status?.alerts ?? {});
   if (state.view.zone) {
     sketch.outline(state.view.zone, CUSTOM_HUE);
     for (const corner of state.view.zone) sketch.dot(corner, CUSTOM_HUE, 5);

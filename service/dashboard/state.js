@@ -58,7 +58,8 @@ function present() {
   const daemon = refusal ? null : fresh(state.daemon);
   const status = refusal ? null : fresh(view.status);
   const isStreaming = status?.state === "streaming";
-  const result = isStreaming && view.isSubscribed ? fresh(view.result) : null;
+  // The stream tells of each change of state, so a fresh result stands even if a slow link delays the status.
+  const result = view.isSubscribed && view.status.value.state === "streaming" ? fresh(view.result) : null;
   return {
     daemon,
     status,
@@ -76,9 +77,9 @@ function present() {
 function conditionOf(daemon, status, result) {
   const { view, refusal } = state;
   if (refusal) return refusal.status === 401 ? "locked" : "offline";
+  if (result) return "streaming";
   if (!status) return state.daemon ? "stale" : "connecting";
   if (status.state !== "streaming") return status.state;
-  if (result) return "streaming";
   if (view.isSubscribed) return view.result ? "stale" : "waiting";
   if (!view.wasRefused) return "waiting";
   return daemon && daemon.subscribers >= daemon.max_subscribers ? "full" : "no stream";

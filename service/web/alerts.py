@@ -3,6 +3,7 @@
 import asyncio
 import os
 import stat
+import time
 from collections.abc import Callable
 from typing import Annotated
 
@@ -68,8 +69,7 @@ def _is_coming(alert: Alert | None, suffix: str) -> bool:
 
 async def _wait_while(condition: Callable[[], bool]) -> bool:
     """True if it still holds."""
-    for _ in range(round(_PATIENCE_S / 0.05)):
-        if not condition():
-            return False
+    deadline_s = time.monotonic() + _PATIENCE_S
+    while condition() and time.monotonic() < deadline_s:
         await asyncio.sleep(0.05)
-    return True
+    return condition()

@@ -1,5 +1,6 @@
 """In headless Chromium, at the size of a phone unless a test says otherwise."""
 
+import json
 import re
 import time
 
@@ -149,6 +150,31 @@ def test_a_reply_belongs_to_its_camera_and_the_address_holds_the_camera(page, da
     button(page, "100 Hz").click()
     expect(button(page, "100 Hz")).to_have_attribute("aria-pressed", "true")
     expect(button(page, "100 Hz")).to_be_focused()
+
+
+def test_it_lists_every_person_and_face_and_takes_a_shed_stage_for_no_empty_room(page, daemon):
+    """The daemon runs no model, so what it finds is added on the way."""
+    face = {"score": 0.9, "pose_deg": {"yaw": 4}, "eyes_open": [1, 0.1], "blinks": 4, "t_us": 10**9}
+    person = {"id": 7, "score": 0.9, "posture": "lying", "action": {"label": "hand_over", "partner_id": 8}}
+    found = {"faces": [face | {"id": each} for each in range(4)], "people": [person | {"t_us": -5_000_000}]}
+
+    def relay(socket):
+        socket.connect_to_server().on_message(
+            lambda data: isinstance(data, str) and socket.send(json.dumps(json.loads(data) | found))
+        )
+
+    page.route_web_socket("**/stream?*", relay)
+    page.route("**/settings", lambda route: route.fulfill(json=settings))
+    settings = daemon.http.get("/cameras/cam0/settings").json() | {"people": {"enabled": True}}
+    page.goto(daemon.url)
+    expect(page.locator("#people")).to_contain_text("#7lying · hand over with #8 · measured 5 s ago")
+    expect(last := page.locator("#faces li").nth(3)).to_contain_text("eyes 100% 10% · 4 blinks")
+    card, row = page.locator("#in-view").bounding_box(), last.bounding_box()
+    assert row["y"] + row["height"] < card["y"] + card["height"]
+    found |= {"people": [], "skipped": []}
+    expect(page.locator("#people-count")).to_have_text("none in view")
+    found |= {"skipped": ["people"]}
+    expect(page.locator("#people-count")).to_have_text("not known")
 
 
 def test_a_drawn_zone_gives_a_rule_that_loads(page, daemon, tmp_path):

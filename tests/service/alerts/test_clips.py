@@ -110,6 +110,14 @@ def test_the_newest_clip_gives_up_its_video_rather_than_its_events(tmp_path):
     assert settle(store) == {f"{name}.json", f"{name}.aedat4"}
 
 
+def test_a_file_that_the_user_has_taken_away_is_no_longer_listed_and_the_other_stays(tmp_path):
+    store = AlertStore(tmp_path, 1, 30)
+    name = keep(store, 0)
+    (tmp_path / f"{name}.aedat4").rename(tmp_path / "kept.aedat4")
+    assert settle(store) == {"kept.aedat4", f"{name}.json", f"{name}.mp4"}
+    assert (store.get(name).clip, store.get(name).video) == (None, f"{name}.mp4")
+
+
 def test_a_record_that_names_another_file_is_not_ours(tmp_path):
     store = AlertStore(tmp_path, 1, 30)
     keep(store, 0, clip="../notes.txt")

@@ -34,9 +34,9 @@ from tests.waiting import wait_until
 pytestmark = pytest.mark.skipif(not MOSQUITTO, reason="needs mosquitto")
 
 # On a busy test machine, load would otherwise decide what is shed and when a video is done.
-UNHURRIED = patched("""
+NO_HURRY = """
 from evlive.service.alerts import video; video._NICENESS = 0
-from evlive.service.camera import scheduler; scheduler._MIN_STRIDE_S = 1e9""")
+from evlive.service.camera import scheduler; scheduler._MIN_STRIDE_S = 1e9"""
 RULES = """
 clips_dir = "clips"
 [alerts.someone]
@@ -69,7 +69,9 @@ def visit(tmp_path_factory):
     with hook() as (address, posted), broker(port) as (_, heard):
         (config := folder / "evlive.toml").write_text(RULES.format(hook=address))
         options = ("--config", config, "--hold", *mqtt)
-        with Daemon(recording, *options, launcher=UNHURRIED, EVLIVE_TOKEN="t0ken", **PEOPLE) as daemon:
+        with Daemon(
+            recording, *options, launcher=patched(NO_HURRY), EVLIVE_TOKEN="t0ken", **PEOPLE
+        ) as daemon:
             daemon.http.headers["Authorization"] = "Bearer t0ken"
             wait_until(lambda: on("site/online", heard))
             with daemon.stream("changes=1&max_hz=0.01&token=t0ken") as stream:
@@ -187,12 +189,9 @@ def test_home_assistant_finds_a_device_whose_entities_follow_the_room(visit):
             names.get(now, now) for before, now in zip([None, *shown], shown, strict=False) if now != before
         ]
 
-    assert states(entities["people"]) == ["unknown", "0", "1", "unknown"]
-    assert (
-        states(entities["occupancy"])
-        == states(entities["alert_someone"])
-        == ["unknown", "off", "on", "unknown"]
-    )
+    assert states(entities["people"]) == ["unknown", "1", "unknown"]
+    assert states(entities["occupancy"]) == ["unknown", "on", "unknown"]
+    assert states(entities["alert_someone"]) == ["unknown", "off", "on", "unknown"]
     assert states(entities["alert_by_the_window"]) == ["unknown", "off", "unknown"]
     assert states(entities["action"]) == ["unknown"]
     online, streaming = entities["occupancy"]["availability"]
@@ -206,12 +205,24 @@ def test_after_a_restart_alerts_are_listed_and_a_lost_camera_raises_one_with_wha
 ):
     shutil.copytree(visit.folder / "clips", clips := tmp_path / "clips")
     rule = ("--set=alerts.down.blind=true", f"--set=clips_dir={clips}", "--set=alerts.down.cooldown_s=0")
-    with Daemon("prophesee", *STAND_IN, *rule, launcher=UNHURRIED) as daemon:
+    hanging = patched(f"""
+import os, time
+from evlive.models import Pipeline
+def finish(self, finish=Pipeline.finish):
+    while os.path.exists({str(tmp_path / "hang")!r}): time.sleep(0.01)
+    finish(self)
+Pipeline.finish = finish
+{NO_HURRY}""")
+    with Daemon("prophesee", *STAND_IN, *rule, launcher=hanging) as daemon:
         listed = daemon.http.get("/alerts").json()
         assert [alert["clip"] for alert in listed] == [alert["clip"] for alert in visit.alerts]
         assert daemon.http.get(f"/clips/{listed[0]['video']}").is_success
         news = iter(subscribe(daemon.url, changes=True, max_hz=10))
         assert {each.type for each in islice(news, 3)} == {"result"}
+        (tmp_path / "hang").touch()
+        assert next(each for each in news if each.type == "alert").reason == "the camera gives no results"
+        (tmp_path / "hang").unlink()
+        wait_until(lambda: daemon.camera()["alerts"]["down"]["state"] == "clear")
         rig.set(serials=[])
         alert = next(each for each in news if each.type == "alert")
         assert (alert.name, alert.seq, alert.reason[:18]) == ("down", None, "the camera is lost")

@@ -95,6 +95,8 @@ def test_the_cool_down_outlasts_a_restart_of_the_clock_and_runs_while_the_camera
 
 def test_a_stage_that_is_shed_or_off_or_a_lost_camera_is_no_empty_room():
     room = Room(people_at_least=1)
+    room.show((0.5, NOBODY))
+    assert room.watch.summary().occupied is None
     room.show((1, NOBODY))
     assert room.watch.summary() == Summary(False, 0, None, {"rule": False})
     unknown = Summary(None, None, None, {"rule": None})
