@@ -23,6 +23,7 @@ logger = logging.getLogger(__name__)
 _Answer = TypeVar("_Answer")
 _CONNECT_S = 10
 _TICK_S = 0.2
+_QUEUED = 4
 
 
 class Workers:
@@ -66,16 +67,20 @@ class Workers:
             opened = _cluster(self._scheduler) if self._scheduler else _pool(min(self._count, len(work)))
             self._executor = self._resources.enter_context(opened)
         ended: queue.SimpleQueue[Future[_Answer]] = queue.SimpleQueue()
-        numbers, is_broken = {}, False
-        for number, piece in work.items():
+        numbers: dict[Future[_Answer], int] = {}
+        waiting: Iterator[tuple[int, Callable[[], _Answer]]] = iter(work.items())
+        is_broken = False
+        # A killed pool can hang on Python 3.10 if much is queued for it.
+        at_once = len(work) if self._scheduler else self._count + _QUEUED
+        while True:
             try:
-                future = self._executor.submit(piece)
-            except BrokenProcessPool as error:
-                future = Future()
-                future.set_exception(error)
-            numbers[future] = number
-            future.add_done_callback(ended.put)
-        while numbers:
+                for number, piece in islice(waiting, at_once - len(numbers)):
+                    numbers[future := self._executor.submit(piece)] = number
+                    future.add_done_callback(ended.put)
+            except BrokenProcessPool:
+                waiting, is_broken = iter(()), True
+            if not numbers:
+                break
             try:
                 future = ended.get(timeout=_TICK_S)
             except queue.Empty:
