@@ -98,6 +98,7 @@ class Pipeline:
             t_us=window.end_us,
             events=len(window.events),
             stabilized=seen.view.stabilized,
+            rotation_rad_s=seen.view.rotation_rad_s,
             skipped=tuple(sorted(turn.skipped, key=lambda task: (TASKS.get(task, 0), task))),
             **turn.found,
         )

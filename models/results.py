@@ -29,6 +29,10 @@ class _WindowFacts:
     t_us: Annotated[int, Field(description="The window's end, in the source's own time.")]
     events: Annotated[int, Field(description="Events in the window, before the noise filter.")]
     stabilized: Annotated[bool, Field(description="Whether the camera's rotation was undone.")]
+    rotation_rad_s: Annotated[
+        tuple[float, float, float] | None,
+        Field(description="The camera's mean angular velocity as it was undone, or null if none was."),
+    ] = None
     skipped: Annotated[tuple[str, ...], Field(description="The tasks that were shed, are late or failed.")]
 
 

@@ -1,6 +1,7 @@
 """What the front end tells of itself. Clients import this, so it loads no compiler."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 from evlive.drivers.lens import Lens
 
@@ -32,6 +33,12 @@ class StabilizationStatus:
 
     on: bool
     reason: str | None
+    source: Literal["imu", "events"] | None
+    """Where the rotation comes from, while compensation is on."""
+    source_reason: str | None
+    """Why it comes from there."""
+    rate_scale_assumed: bool
+    """The events give the rate through an assumed focal length, so pan and tilt are out by its error."""
     moving: bool
     sharpness_gain: float
     """From -1 to 1: above zero if compensation sharpened the events when the camera last turned."""

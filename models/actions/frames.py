@@ -82,7 +82,7 @@ class FrameHistory:
             until_us = 1 << 62 if last else due_us
             events = events[_count(events, until_us, self.to_grid, self._counts) :]
             if turning:
-                _add_speeds(window.imu, self.end_us, until_us, self._turning)
+                _add_speeds(view.rates, self.end_us, until_us, self._turning)
             if window.end_us >= due_us - 1:
                 self._close_frame(min(due_us, window.end_us))
             if last:
@@ -113,6 +113,8 @@ class FrameHistory:
         self._seen = np.concatenate([np.maximum(self._seen, now)[:2], np.minimum(self._seen, now)[2:]])
 
     def _undo(self, moved: Remap) -> None:
+        if self._corners[1, 0] + 1 != moved.optics.width + 2 * moved.from_margin_px:
+            return  # this history began on the canvas that has just grown
         # Points well inside the canvas, where a homography is a fair stand-in for a distorting lens.
         before = (self._corners + self._corners.mean(axis=0)) / 2
         after, on_grid = moved.points(before), _project(self.to_grid, before)

@@ -1,4 +1,4 @@
-"""Motion compensation from the gyro (AIMC): of single events, and of a whole stream in a virtual camera."""
+"""Motion compensation (AIMC): of single events by a gyro, and of a whole stream by a gyro or its events."""
 
 from .groups import adaptive_groups
 from .remap import Remap

@@ -9,7 +9,7 @@ from evlive.drivers.compiled import kernel
 from evlive.drivers.packets import Events, Floats
 
 from .gyro_track import GyroTrack, knot_before
-from .optics import Optics, project, unpack
+from .optics import Optics, pixel_ray, project, unpack
 from .rotations import multiply
 
 _RUN = 1024  # events; their rays stay in the first-level cache
@@ -64,17 +64,12 @@ def _gather(
     elapsed_us: Floats,
 ) -> int:
     """The rays and times of the leading events that fall in the span, and of the first one in any case."""
-    table, width = rays.reshape(-1, 2), np.uint64(rays.shape[1])
     for i in range(len(events)):
         event = events[i]
         if i > 0 and not from_us <= event.t < to_us:
             return i
         elapsed_us[i] = event.t - from_us
-        pixel = event.y * width + event.x
-        if pixel < np.uint64(len(table)):
-            u[i], v[i] = table[pixel, 0], table[pixel, 1]
-        else:
-            u[i], v[i] = (event.x - lens[2]) / lens[0], (event.y - lens[3]) / lens[1]
+        u[i], v[i] = pixel_ray(event, rays, lens)
     return len(events)
 
 

@@ -62,6 +62,10 @@ class GyroTrack:
         first, last = np.searchsorted(self.t_us, [start_us, end_us])
         return self.rates[max(0, first - 1) : last + 1]
 
+    def mean_rate(self, start_us: int, end_us: int) -> tuple[float, float, float]:
+        """In rad/s, over a span that may hold any number of whole turns. Gaps count as no turn."""
+        return _mean_rate(self.t_us, self._rates, self._measured, start_us, end_us)
+
     def covers(self, start_us: int, end_us: int) -> bool:
         """Whether the gyro told how the camera turned throughout this span."""
         return self._count > 0 and _covers(self.t_us, self._measured, start_us, end_us)
@@ -128,6 +132,22 @@ def _orientation(knots_us: NDArray[np.int64], orientations: Floats, t_us: int) -
             start = orientations[before, row, column]
             orientation[row, column] = start + share * (orientations[after, row, column] - start)
     return orientation
+
+
+@kernel
+def _mean_rate(
+    knots_us: NDArray[np.int64], rates: Floats, measured: NDArray[np.bool_], start_us: int, end_us: int
+) -> tuple[float, float, float]:
+    x = y = z = 0.0
+    for knot in range(max(0, knot_before(knots_us, start_us)), knot_before(knots_us, end_us - 1) + 1):
+        if measured[knot]:
+            share = (min(knots_us[knot + 1], end_us) - max(knots_us[knot], start_us)) / (
+                2 * (end_us - start_us)
+            )
+            x += share * (rates[knot, 0] + rates[knot + 1, 0])
+            y += share * (rates[knot, 1] + rates[knot + 1, 1])
+            z += share * (rates[knot, 2] + rates[knot + 1, 2])
+    return round(x, 5), round(y, 5), round(z, 5)
 
 
 @kernel

@@ -35,6 +35,14 @@ class Optics:
             return np.empty((0, 0, 2), np.float32)
         return _ray_table(self.terms, self.width, self.height)
 
+    @functools.cached_property
+    def ray_bounds(self) -> Floats:
+        """[2, 2]: the lowest u and v that the sensor sees, then the highest."""
+        corners = [(x, y) for x in (0, self.width) for y in (0, self.height)]
+        lens = tuple(self.terms)
+        rays = [_ray(float(x), float(y), lens) for x, y in corners]
+        return np.nan_to_num([np.min(rays, axis=0), np.max(rays, axis=0)])
+
     def turn(self, xy: Floats, rotation: Floats, before_px: float = 0.0, after_px: float = 0.0) -> Floats:
         """Where [n, 2] pixels go when their rays are rotated, with the images' margins before and after."""
         points = np.ascontiguousarray(xy, np.float64).reshape(-1, 2)
@@ -65,6 +73,14 @@ def project(x: Any, y: Any, z: Any, lens: tuple[Any, ...]) -> tuple[Any, Any]:
     held = min(r2, limit)
     radial = _ONE + held * (k1 + held * (k2 + held * k3)) + _TWO * (p1 * v + p2 * u)
     return cx + fx * (u * radial + p2 * r2), cy + fy * (v * radial + p1 * r2)
+
+
+@kernel
+def pixel_ray(event: Any, rays: Floats, lens: tuple[Any, ...]) -> tuple[Any, Any]:
+    """An event's ray, from `Optics.rays` if that holds its pixel."""
+    if event.y < rays.shape[0] and event.x < rays.shape[1]:
+        return rays[event.y, event.x, 0], rays[event.y, event.x, 1]
+    return (np.float32(event.x) - lens[2]) / lens[0], (np.float32(event.y) - lens[3]) / lens[1]
 
 
 @kernel

@@ -24,9 +24,11 @@ class StabilizationSettings(BaseModel):
     model_config = _STRICT
 
     enabled: bool = True
-    """Undo the camera's rotation, if it has an IMU."""
+    """Undo the camera's rotation."""
+    source: Literal["auto", "imu", "events"] = "auto"
+    """Where the rotation comes from. `auto` is the gyro while it is usable, and otherwise the events."""
     check_sharpness: bool = True
-    """Suspend compensation for as long as it blurs the events."""
+    """Set the gyro aside for as long as it blurs the events."""
     warp: Literal["exact", "paper"] = "exact"
     """The exact rotation through the lens, or the AIMC paper's approximation."""
     scale_factor: ScaleFactor = ScaleFactor()

@@ -14,25 +14,25 @@ def sharpness_cell_px(width: int, height: int) -> float:
     return max(width, height) / _CELLS_PER_SIDE
 
 
-def raw_close_pairs(events: Events, cell_px: float) -> float:
+def raw_close_pairs(events: Events, cell_px: float) -> Floats:
     """`close_pairs` of events where the sensor saw them."""
     return close_pairs(events, events["x"].astype(np.float32), events["y"].astype(np.float32), cell_px)
 
 
 @kernel
-def close_pairs(events: Events, x: Floats, y: Floats, cell_px: float) -> float:
-    """A smooth count of the pairs of events, placed at x and y, that have one polarity and share a cell.
+def close_pairs(events: Events, x: Floats, y: Floats, cell_px: float) -> Floats:
+    """For each event, placed at x and y, a smooth count of the earlier ones of its polarity in its cell.
 
-    It is the energy of the event image without each event's own share, so a sample of the events gives
+    Their sum is the energy of the event image without each event's own share, so a sample of the events gives
     the same ratios as all of them. The grid wraps round: events warped off the sensor still count.
     """
-    grid, pairs = np.zeros((2, _GRID, _GRID), np.float32), 0.0
+    grid, pairs = np.zeros((2, _GRID, _GRID), np.float32), np.zeros(len(events))
     for i in range(len(events)):
         across, down = x[i] / cell_px, y[i] / cell_px
         left, top = int(np.floor(across)), int(np.floor(down))
         for row, row_share in ((top, top + 1 - down), (top + 1, down - top)):
             for column, column_share in ((left, left + 1 - across), (left + 1, across - left)):
                 cell = events[i].p & 1, row & (_GRID - 1), column & (_GRID - 1)
-                pairs += row_share * column_share * grid[cell]
+                pairs[i] += row_share * column_share * grid[cell]
                 grid[cell] += row_share * column_share
     return pairs

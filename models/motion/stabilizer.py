@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from evlive.drivers.lens import Lens
-from evlive.drivers.packets import EVENT_DTYPE, Events, Floats, make_events
+from evlive.drivers.packets import EVENT_DTYPE, Events, Floats, ImuSamples, make_events
 
 from ..status import ImuFaults
 from .exact_warp import warp_exactly
@@ -52,6 +52,13 @@ class Stabilizer:
         self._from_imu = np.array(imu_to_camera, float).T.copy()
         self._screen = GyroScreen(settings.gyro_range_deg_s)
 
+    @classmethod
+    def sharing(cls, optics: Optics, settings: StabilizationSettings | None = None) -> "Stabilizer":
+        """One for `replace_rates`, on optics whose table of rays is already made."""
+        stabilizer = cls(optics.width, optics.height, settings=settings, history=0)
+        stabilizer.optics = optics
+        return stabilizer
+
     @property
     def faults(self) -> ImuFaults:
         """What `add_gyro` has set aside so far."""
@@ -75,6 +82,11 @@ class Stabilizer:
         kept = self._screen.keep(times, rates)
         rates = rates[:kept].dot(self._from_imu) - self.bias_rad_s
         self.track.extend(times[:kept], rates, self._screen.bridge_us)
+
+    def replace_rates(self, rates: ImuSamples) -> None:
+        """Know only these rates, which are taken as they are: no gyro gave them."""
+        self.track.clear()
+        self.track.extend(rates["t"].copy(), rates["gyro"].astype(float), self._screen.bridge_us)
 
     def warp(self, events: Events, t_ref_us: int, *, then: Floats = _NO_TURN) -> tuple[Floats, Floats]:
         """Columns and rows, in float32, at which the events would be seen at `t_ref_us`.

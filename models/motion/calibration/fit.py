@@ -13,7 +13,7 @@ from evlive.drivers.packets import Floats
 from evlive.drivers.settings import axes_matrix
 
 from ..optics import usual_lens
-from .footage import BIN_US, MAX_OFFSET_US, Footage
+from .footage import MAX_OFFSET_US, Footage
 from .trials import Guess, Trials
 
 _ALL_AXES = [
@@ -23,6 +23,8 @@ _ALL_AXES = [
 ]
 _MIN_GAIN = 0.02
 """A smaller difference in the logarithm of sharpness is no evidence, however steady."""
+_LAG_STEP_US = 4000
+_ZOOM_RANGE = (0.25, 6.0)
 _MIN_BARREL = 0.1
 _USUAL_BIAS_RAD_S = math.radians(2)
 
@@ -53,11 +55,11 @@ class Calibration:
 
 
 def calibrate(footage: Footage) -> Calibration:
-    """Try all 48 arrangements of the axes at a few likely offsets, then refine the best."""
+    """Match the gyro to the rotation that the events show, then refine that match by sharpness."""
     sensor = footage.sensor
     base = sensor.lens or usual_lens(sensor.width, sensor.height)
-    rough, fine = Trials(footage, base, slices=16, events=1500), Trials(footage, base, slices=60, events=4000)
-    starts = [_rough_fit(rough, offset_us) for offset_us in _likely_offsets(footage)]
+    fine = Trials(footage, base, slices=60, events=4000)
+    starts = _likely_guesses(footage)
     gains = np.array([fine.gain(start) for start in starts])
     # Regular shaking fits again half a period later with every sign reversed: prefer the smaller offset.
     near_best = itertools.compress(starts, gains >= gains.max() - max(_MIN_GAIN, 0.05 * gains.max()))
@@ -72,7 +74,7 @@ def calibrate(footage: Footage) -> Calibration:
         guess = _with_barrel(finest, guess)
     guess, offset_error_us = _refine(finest, guess, "offset_us", 5000)
     guess, zoom_error = _refine(finest, guess, "log_zoom", 0.08)
-    # The best of thousands of guesses helps a little by luck alone, but not in slice after slice.
+    # The best of many guesses helps a little by luck alone, but not in slice after slice.
     if undetermined == "xyz" or not _is_evidence(fine.gains(guess), standard_errors=4):
         raise SourceError(
             "no arrangement of the IMU's axes clearly sharpens the events.\n"
@@ -90,34 +92,37 @@ def calibrate(footage: Footage) -> Calibration:
     )
 
 
-def _likely_offsets(footage: Footage) -> list[float]:
-    """Zero, and the lags at which the event rate best follows the gyro's speed, which no mounting changes."""
-    lags_us = np.arange(-MAX_OFFSET_US, MAX_OFFSET_US + 1, BIN_US)
-    speed = np.linalg.norm(footage.gyro, axis=1)
-    speeds = np.interp(footage.bins_us - lags_us[:, None], footage.gyro_us, speed - speed.mean(), 0, 0)
-    match = speeds @ (footage.bin_events - footage.bin_events.mean())
+def _likely_guesses(footage: Footage) -> list[Guess]:
+    """The axes and zoom that best turn the gyro into the events' rotation: at no lag, and at the best few."""
+    seen = np.array([turn.middle_rate_rad_s for turn in footage.turns])
+    speeds = np.linalg.norm(seen, axis=1, keepdims=True) + 1e-9
+    seen *= np.minimum(1, 2 * np.median(speeds) / speeds)  # a failed fit must not outweigh the rest
+    lags_us = np.arange(-MAX_OFFSET_US, MAX_OFFSET_US + 1, _LAG_STEP_US)
+    t_us = np.array([turn.middle_us for turn in footage.turns]) - lags_us[:, None]
+    felt = np.stack([np.interp(t_us, footage.gyro_us, about_axis, 0, 0) for about_axis in footage.gyro.T], -1)
+    mountings = np.array([axes_matrix(axes) for axes in _ALL_AXES])
+    matches = np.einsum("aij,lij->la", mountings, np.einsum("ni,lnj->lij", seen, felt))
+    match = matches.max(axis=1) / (np.linalg.norm(felt, axis=(1, 2)) + 1e-9)
     peaks = np.flatnonzero((match[1:-1] > match[:-2]) & (match[1:-1] >= match[2:])) + 1
-    return [0.0, *lags_us[peaks[np.argsort(-match[peaks])[:3]]].tolist()]
+
+    def guess_at(lag: int) -> Guess:
+        mounting = matches[lag].argmax()
+        across = felt[lag] @ mountings[mounting, :2].T
+        doubt = 0.05 * np.square(felt[lag]).sum() + 1e-9  # rolling alone leaves the zoom at one
+        zoom = ((seen[:, :2] * across).sum() + doubt) / (np.square(across).sum() + doubt)
+        return Guess(_ALL_AXES[mounting], float(lags_us[lag]), math.log(np.clip(zoom, *_ZOOM_RANGE)))
+
+    return [guess_at(lag) for lag in (len(lags_us) // 2, *peaks[np.argsort(-match[peaks])[:3]])]
 
 
 def _bias_share(footage: Footage, guess: Guess) -> float:
     """How far a usual bias could move the focal length. It cancels in shaking, but not in a pan."""
-    rates = footage.gyro[np.searchsorted(footage.gyro_us[:-1], footage.bins_us - guess.offset_us)]
+    t_us = np.array([turn.middle_us for turn in footage.turns]) - guess.offset_us
+    rates = footage.gyro[np.searchsorted(footage.gyro_us[:-1], t_us)]
     across = rates @ axes_matrix(guess.axes)[:2].T
     return float(
         _USUAL_BIAS_RAD_S * np.linalg.norm(across.mean(axis=0)) / (2 * np.square(across).mean() + 1e-9)
     )
-
-
-def _rough_fit(trials: Trials, offset_us: float) -> Guess:
-    guess = max(
-        (Guess(axes, offset_us, zoom) for axes in _ALL_AXES for zoom in (-0.5, 0, 0.7)), key=trials.gain
-    )
-    for _ in range(2):
-        guess = max(_around(guess, "offset_us", np.linspace(-24_000, 24_000, 13)), key=trials.gain)
-        guess = max(_around(guess, "log_zoom", np.linspace(-0.6, 0.6, 13)), key=trials.gain)
-        guess = max((replace(guess, axes=axes) for axes in _ALL_AXES), key=trials.gain)
-    return guess
 
 
 def _around(guess: Guess, name: str, steps: Floats) -> list[Guess]:

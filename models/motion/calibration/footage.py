@@ -1,5 +1,6 @@
 """Collects what calibration works on, in bounded memory."""
 
+import itertools
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -14,11 +15,13 @@ from evlive.drivers.windows import Window, cut_windows
 
 from ...denoise import NoiseFilter
 from ..gyro_track import GyroTrack
+from ..optics import Optics
 from ..stabilizer import Stabilizer
 from ..stillness import STILL_RAD_S
+from ..turn_fit import Turn, fit_turn
 
 _SLICE_HZ = 10
-BIN_US = 10_000
+_TURNS_PER_SLICE = 3
 MAX_OFFSET_US = 1_000_000
 _SLICE_EVENTS = 4000
 _MIN_SLICE_EVENTS = 200
@@ -28,15 +31,15 @@ _MAX_SPAN_S = 60
 
 @dataclass(frozen=True, slots=True)
 class Footage:
-    """Slices of a tenth of a second in which the camera turned, their events per bin, and the gyro."""
+    """Slices of a tenth of a second in which the camera turned, the turns fitted to them, and the gyro."""
 
     sensor: Sensor
     slices: list[Events]
     """Random samples, in time order and without noise or hot pixels."""
     gyro_us: NDArray[np.int64]
     gyro: Floats
-    bins_us: NDArray[np.int64]
-    bin_events: Floats
+    turns: list[Turn]
+    """Through the lens that the source gave, or else the usual one."""
 
 
 def gather_footage(
@@ -48,10 +51,10 @@ def gather_footage(
     """
     if not sensor.has_imu:
         raise SourceError("the source has no IMU to calibrate; attach an external one with --imu")
-    stabilizer, rng = Stabilizer(sensor.width, sensor.height), np.random.default_rng(0)
+    stabilizer, rng = Stabilizer(sensor.width, sensor.height, lens=sensor.lens), np.random.default_rng(0)
     noise_filter = NoiseFilter(sensor.width, sensor.height)
     slices: list[Events] = []
-    bins_us, bin_events = [], []
+    turns: list[Turn] = []
     start_us, clocks_met, last_index = 0, False, wait_s * _SLICE_HZ
     for window in cut_windows(_divert_gyro(packets, stabilizer), _SLICE_HZ):
         start_us = start_us if window.index else window.start_us
@@ -63,9 +66,7 @@ def gather_footage(
         count = len(events)
         if count >= _MIN_SLICE_EVENTS and in_reach and _turned(stabilizer.track, window):
             slices.append(events[np.sort(rng.choice(count, min(count, _SLICE_EVENTS), replace=False))])
-            edges_us = np.arange(window.start_us, window.end_us + 1, BIN_US)
-            bins_us.append(edges_us[:-1] + BIN_US // 2)
-            bin_events.append(np.diff(np.searchsorted(events["t"], edges_us)))
+            turns += _fit_turns(events, stabilizer.optics, window)
             if len(slices) == 1:
                 last_index = window.index + _MAX_SPAN_S * _SLICE_HZ
     if not len(stabilizer.track):
@@ -82,15 +83,16 @@ def gather_footage(
             "Point it at a still scene with edges, and shake it about all three axes for a few seconds."
         )
     track = stabilizer.track
-    near = (track.t_us > bins_us[0][0] - MAX_OFFSET_US) & (track.t_us < bins_us[-1][-1] + MAX_OFFSET_US)
-    return Footage(
-        sensor,
-        slices,
-        track.t_us[near],
-        track.rates[near],
-        np.concatenate(bins_us),
-        np.concatenate(bin_events).astype(float),
-    )
+    near = (track.t_us > turns[0].start_us - MAX_OFFSET_US) & (track.t_us < turns[-1].end_us + MAX_OFFSET_US)
+    return Footage(sensor, slices, track.t_us[near], track.rates[near], turns)
+
+
+def _fit_turns(events: Events, optics: Optics, window: Window) -> list[Turn]:
+    edges_us = np.linspace(window.start_us, window.end_us, _TURNS_PER_SLICE + 1).astype(int).tolist()
+    parts = np.split(events, np.searchsorted(events["t"], edges_us[1:-1]))
+    return [
+        fit_turn(part, optics, *span) for part, span in zip(parts, itertools.pairwise(edges_us), strict=True)
+    ]
 
 
 def _divert_gyro(packets: Iterable[Packet], stabilizer: Stabilizer) -> Iterator[Packet]:

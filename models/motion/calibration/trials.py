@@ -52,7 +52,7 @@ class Trials:
         self._rates = rates * ((rates.std(axis=0) > STEADY_RAD_S) | (abs(rates.mean(axis=0)) > STILL_RAD_S))
         self._slices = [part[_spread(len(part), events)] for part in footage.slices]
         self._slices = [self._slices[index] for index in _spread(len(self._slices), slices)]
-        self._raw_pairs = np.array([raw_close_pairs(part, self._cell_px) for part in self._slices])
+        self._raw_pairs = np.array([raw_close_pairs(part, self._cell_px).sum() for part in self._slices])
         self._stabilizer = functools.lru_cache(1)(self._make_stabilizer)
         self._optics = functools.lru_cache(4)(Optics)
 
@@ -71,7 +71,7 @@ class Trials:
         events = copy_events(events)
         events["t"] -= offset_us
         x, y = stabilizer.warp(events, int(events["t"][len(events) // 2]))
-        return close_pairs(events, x, y, self._cell_px)
+        return float(close_pairs(events, x, y, self._cell_px).sum())
 
     def _make_stabilizer(self, axes: str) -> Stabilizer:
         stabilizer = Stabilizer(*self._size, imu_to_camera=axes_matrix(axes))

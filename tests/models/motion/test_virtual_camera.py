@@ -14,6 +14,7 @@ from tests.models.motion import real_turns
 from tests.models.motion.footage import FOCAL_PX, HEIGHT, WIDTH, Pan, film, shaken, with_gyro
 
 SENSOR = Sensor(WIDTH, HEIGHT, has_imu=True)
+GYRO_ONLY = StabilizationSettings(source="imu")
 UNCHECKED = StabilizationSettings(check_sharpness=False)
 
 
@@ -45,7 +46,7 @@ def static_windows(gyro_deg_s, count, duration_us=100_000, events=2000, first=0)
     [(Sensor(WIDTH, HEIGHT), True, "no IMU"), (SENSOR, False, "switched off")],
 )
 def test_without_compensation_the_canvas_is_the_sensor(sensor, enabled, reason):
-    camera = VirtualCamera(sensor, StabilizationSettings(enabled=enabled))
+    camera = VirtualCamera(sensor, StabilizationSettings(enabled=enabled, source="imu"))
     window, view = follow(camera, shaken(60)[1])[3]
     assert (camera.width, camera.height, view.stabilized, camera.status().on) == (WIDTH, HEIGHT, False, False)
     np.testing.assert_array_equal(view.events, window.events)
@@ -129,7 +130,7 @@ def test_the_canvas_faces_the_sensors_way_again_at_rest():
 @pytest.mark.parametrize("speed_deg_s", [12, 60])
 def test_a_gyro_with_wrong_signs_is_suspended_and_resumed_when_right(speed_deg_s):
     source, packets = shaken(speed_deg_s)
-    camera = VirtualCamera(source.sensor)
+    camera = VirtualCamera(source.sensor, GYRO_ONLY)
     followed = follow(
         camera, with_gyro(packets, lambda t_us, gyro: gyro * np.where(t_us < 1e6, -1, 1)[:, None])
     )
@@ -156,7 +157,7 @@ def test_a_turning_car_suspends_compensation_until_it_goes_straight(events, reas
 @pytest.mark.parametrize("sign", [1, -1])
 def test_on_a_real_rolling_camera_only_the_wrong_sign_is_suspended(sign):
     stabilizer, slices = real_turns.load("roll", sign=sign)
-    t_us, camera, verdicts = stabilizer.track.t_us, VirtualCamera(SENSOR), set()
+    t_us, camera, verdicts = stabilizer.track.t_us, VirtualCamera(SENSOR, GYRO_ONLY), set()
     imu = make_imu(t_us, stabilizer.track.rates)
     for index, events in enumerate(slices):
         start_us, end_us = (slices[0]["t"][0] + 100_000 * np.array([index, index + 1])).tolist()
@@ -167,7 +168,7 @@ def test_on_a_real_rolling_camera_only_the_wrong_sign_is_suspended(sign):
 
 def test_a_stretch_of_nans_suspends_compensation_for_just_that_stretch():
     source, packets = shaken(60)
-    camera = VirtualCamera(source.sensor)
+    camera = VirtualCamera(source.sensor, GYRO_ONLY)
     spoilt = with_gyro(packets, lambda t_us, gyro: np.where((t_us // 500_000 == 1)[:, None], np.nan, gyro))
     followed = follow(camera, spoilt, 240)
     assert all(stabilized(followed, 0, 0.49) + stabilized(followed, 1.01, 2))
