@@ -158,7 +158,12 @@ class EventGyro:
         if _lead(support) >= 0:
             self._wariness = max(0.0, self._wariness - _WARINESS_STEP / 4)
             return 1
-        if support.anywhere > _SUPPORT_OF_A_MOVER and support.everywhere < _SUPPORT_TO_GO_ON:
+        in_a_lull = end_us - self._sure_us <= _GRACE_US  # of a shake, which soon picks up again
+        if (
+            support.anywhere > _SUPPORT_OF_A_MOVER
+            and support.everywhere < _SUPPORT_TO_GO_ON
+            and not in_a_lull
+        ):
             self._wariness = min(self._wariness + _WARINESS_STEP, _MAX_WARINESS)
         # If the longest span shows nothing, more of the same will not either.
         hopeless = end_us - start_us >= _SPAN_US[1] and support.everywhere < 1

@@ -1,14 +1,17 @@
 """Motion compensation beside dv-processing's, and the whole virtual camera."""
 
 import itertools
+import time
 
 import numpy as np
 
+from evlive.drivers.demo.scene import DemoScene
 from evlive.drivers.lens import Lens
 from evlive.drivers.packets import make_events
+from evlive.drivers.simulator import Layer, SimulatedCamera, placement
 from evlive.drivers.simulator.shake import Shake
 from evlive.drivers.source import Sensor
-from evlive.drivers.windows import Window
+from evlive.drivers.windows import Window, cut_windows
 from evlive.models.motion import StabilizationSettings, Stabilizer, VirtualCamera
 from tests.bench.timing import Row, best_seconds
 from tests.models.motion.dv_peer import event_store, loaded_compensator
@@ -22,6 +25,7 @@ def rows() -> list[Row]:
         _warp("480x360", 480, 360, Lens.centered(480, 360, 347)),
         _warp("346x260, distorting lens", 346, 260, _DAVIS_LENS),
         _follow(),
+        *_from_events(),
     ]
 
 
@@ -73,3 +77,28 @@ def _follow():
 
     [seconds] = best_seconds(second)
     return Row("Virtual camera, 640x480, 3 M events/s, 240 Hz, high shake", seconds / 240 * 1e3, "ms")
+
+
+def _from_events():
+    """The whole virtual camera without an IMU, behind the demo's person: shaken at 3 M events/s, and still."""
+    scene, enlarge, rows = DemoScene(), placement((0, 0), (0, 0), 4 / 3), []
+
+    def enlarged(t_s):
+        return [Layer(layer.image, enlarge @ layer.placement, layer.alpha) for layer in scene(t_s + 6)]
+
+    for name, shake in (("shaking", Shake(36)), ("still", None)):
+        packets = list(SimulatedCamera(enlarged, 640, 480, duration_s=2, shake=shake, step_hz=240))
+        per_second = sum(len(packet.events) for packet in packets) / 2e6
+        for rate_hz in (30, 240):
+            windows = list(cut_windows(packets, rate_hz))
+            share, undone = min(_share_of_a_core(windows) for _ in range(3))
+            work = f"Rotation from events, 640x480, {per_second:.1f} M events/s, {rate_hz} Hz, {name}"
+            target = "0.15" if shake else ""
+            rows.append(Row(f"{work} (undone in {undone:.0%} of windows)", share, "of a core", target=target))
+    return rows
+
+
+def _share_of_a_core(windows):
+    camera, start_s = VirtualCamera(Sensor(640, 480)), time.process_time()
+    undone = np.mean([camera.follow(window).stabilized for window in windows])
+    return (time.process_time() - start_s) / sum(window.duration_s for window in windows), undone
