@@ -80,7 +80,7 @@ def _follow():
 
 
 def _from_events():
-    """The whole virtual camera without an IMU, behind the demo's person: shaken at 3 M events/s, and still."""
+    """The whole virtual camera with no IMU, before the demo's person: shaken to 3 M events/s, and still."""
     scene, enlarge, rows = DemoScene(), placement((0, 0), (0, 0), 4 / 3), []
 
     def enlarged(t_s):
