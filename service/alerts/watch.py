@@ -44,7 +44,9 @@ class Watch:
         self._last = result, epoch
         out = self._tasks_out(result.skipped)
         off = {stage for stage in (*self._needed, "people") if not is_on(stage, settings)}
-        self._stages_out = off | {_STAGE_OF[task.partition(".")[0]] for task in out}
+        failing = {_STAGE_OF[task.partition(".")[0]] for task in out}
+        # Nobody is seen to do anything while people cannot be found.
+        self._stages_out = off | failing | ({"action"} if "people" in failing else set())
         trouble = sorted({*out, *(off & self._needed)})
 
         alerts = []

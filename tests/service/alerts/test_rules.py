@@ -54,6 +54,7 @@ class Room:
         ({"action": "fall"}, {"action": doing("fall")}, "raised"),
         ({"action": "fall"}, {"action": doing("walk")}, "clear"),
         ({"action": "fall"}, {}, "unknown"),
+        ({"action": "fall"}, SHED | {"action": doing("idle")}, "unknown"),
         ({"posture": "lying"}, {"people": (person(), person(150, "lying"))}, "raised"),
         ({"posture": "lying"}, SOMEONE, "clear"),
         ({"posture": "lying"}, {"people": (person(posture=None),)}, "unknown"),
