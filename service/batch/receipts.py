@@ -24,7 +24,10 @@ def holds_only_replayed_results(path: Path) -> bool:
     """Whether these results or changes can be made again. Live ones have the host's time in them."""
     with path.open("rb") as file:
         lines = iter(lambda: file.readline(1 << 24), b"")
-        return all(re.match(rb'{"type":"\w+","camera":', line) and b'"unix_us"' not in line for line in lines)
+        return all(
+            re.match(rb'{"type":"(result"|\w+","camera":)', line) and b'"unix_us"' not in line
+            for line in lines
+        )
 
 
 class Receipt:
