@@ -54,8 +54,6 @@ def _fault(rule: Rule, camera: CameraSettings, labels: tuple[str, ...]) -> str |
     for stage in sorted(stages_needed(rule)):
         if not is_on(stage, camera):
             return f"needs the {stage} stage, which is switched off"
-    if rule.eyes_closed and not getattr(camera.faces, "eyes", False):
-        return "needs a model of the eyes, and none is running"
     if rule.action and rule.action not in labels:
         hint = "".join(f"the nearest is {each!r}, and " for each in get_close_matches(rule.action, labels, 1))
         return f"cannot hold: the model has no label {rule.action!r}; {hint}it has {', '.join(labels)}"

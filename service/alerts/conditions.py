@@ -7,34 +7,31 @@ import numpy as np
 
 from evlive.models.actions.labelling import IDLE
 from evlive.models.declaration import Box, Point
-from evlive.models.faces import Face
 from evlive.models.people import Person
 from evlive.models.results import Result
 from evlive.models.settings import PipelineSettings
 
 from .rules import Rule
 
-_CLOSED_BELOW = 0.3
 _EDGE_PX = 2
 """Feet that the image's edge cuts off are still in a zone that reaches the edge."""
 
 
 def stages_needed(rule: Rule) -> set[str]:
     """The stages without which the rule cannot be judged."""
-    needs = {"action": rule.action, "faces": rule.eyes_closed, "people": _is_about_people(rule)}
+    needs = {"action": rule.action, "people": _is_about_people(rule)}
     return {stage for stage, is_needed in needs.items() if is_needed}
 
 
 def holds(rule: Rule, result: Result) -> bool | None:
-    """None if the result cannot tell. The action, the posture and the eyes must be those of one person."""
-    if not _is_about_people(rule):
-        if rule.action:
-            return _is_done(rule.action, result)
-        return _any([_has_closed_eyes(face) for face in result.faces if _is_in(rule.zone, face.box)])
+    """None if the result cannot tell. The action and the posture must be those of one person."""
+    if rule.action and not _is_about_people(rule):
+        return _is_done(rule.action, result)
     present = [person for person in result.people if _is_in(rule.zone, person.box)]
     if len(present) < (rule.people_at_least or 1):
         return False
-    return _any([_fits(rule, person, result) for person in present])
+    verdicts = [_fits(rule, person, result) for person in present]
+    return True if True in verdicts else None if None in verdicts else False
 
 
 def is_on(stage: str, settings: PipelineSettings) -> bool:
@@ -42,9 +39,8 @@ def is_on(stage: str, settings: PipelineSettings) -> bool:
 
 
 def _is_about_people(rule: Rule) -> bool:
-    """Closed eyes alone need only a face, and an action alone may be the whole scene's."""
-    needs_a_body = rule.action and (rule.zone or rule.eyes_closed)
-    return bool(rule.posture or rule.people_at_least or needs_a_body or (rule.zone and not rule.eyes_closed))
+    """An action alone may be the whole scene's."""
+    return bool(rule.posture or rule.people_at_least or rule.zone)
 
 
 def _is_done(label: str, result: Result) -> bool | None:
@@ -66,18 +62,7 @@ def _fits(rule: Rule, person: Person, result: Result) -> bool | None:
         # A model of whole scenes gives nobody an action of their own.
         action = getattr(person, "action", None) if any(_own_actions(result)) else result.action
         verdicts.append(action.label == rule.action if action else None)
-    if rule.eyes_closed:
-        verdicts.append(_any([_has_closed_eyes(face) for face in result.faces if face.id == person.face_id]))
     return False if False in verdicts else None if None in verdicts else True
-
-
-def _has_closed_eyes(face: Face) -> bool | None:
-    seen = [eye for eye in getattr(face, "eyes_open", None) or () if eye is not None]
-    return max(seen) < _CLOSED_BELOW if seen else None
-
-
-def _any(verdicts: list[bool | None]) -> bool | None:
-    return True if True in verdicts else None if None in verdicts else False
 
 
 def _is_in(zone: tuple[Point, ...] | None, box: Box) -> bool:

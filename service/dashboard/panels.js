@@ -88,7 +88,7 @@ function drawControls({ settings, pipeline, daemon }) {
   offer("rate", rates.map((hz) => [hz, `${hz} Hz`]), settings?.rate_hz, setter((rate_hz) => ({ rate_hz })));
   offer("stabilization", [[true, "On"], [false, "Off"]], settings?.stabilization.enabled, setter((enabled) => ({ stabilization: { enabled } })));
   const { on, source, source_reason, reason } = pipeline?.stabilization ?? {};
-  say("stabilization-note", on ? (STEADIED_BY[source] ?? "compensating") : (reason ?? UNKNOWN));
+  say("stabilization-note", on ? STEADIED_BY[source] : (reason ?? UNKNOWN));
   byId("stabilization-note").title = source_reason ?? "";
   const message = fresh(view.message, MESSAGE_S);
   // That there was no answer stops being news once the daemon has answered again.
@@ -119,11 +119,9 @@ function drawPeople(now) {
     return { name: `#${id}`, hue: hueOf(id), text: joined(posture, doing, rest(person)), aside: percent(score) };
   }));
   describe("faces", faces.map((face) => {
-    const { id, pose_deg, eyes_open, blinks, score } = face;
+    const { id, pose_deg, score } = face;
     const pose = Object.entries(pose_deg).map(([angle, degrees]) => `${angle} ${Math.round(degrees)}°`);
-    const eyes = eyes_open && `eyes ${eyes_open.map((eye) => (eye === null ? UNKNOWN : percent(eye))).join(" ")}`;
-    const lines = [joined(...pose), joined(eyes, blinks > 0 && `${blinks} blink${blinks > 1 ? "s" : ""}`, rest(face))];
-    return { name: `#${id}`, hue: hueOfFace(face, people), text: lines.filter(Boolean).join("\n"), aside: percent(score) };
+    return { name: `#${id}`, hue: hueOfFace(face, people), text: joined(...pose, rest(face)), aside: percent(score) };
   }));
   const count = (things, doubt) => (things.length ? String(things.length) : (doubt ?? "none in view"));
   say("people-count", count(people, doubtAbout(now, "people")));

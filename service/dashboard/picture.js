@@ -84,7 +84,7 @@ function drawFindings(sketch, { faces, people, custom }, rules) {
     const hue = hueOfFace(face, people);
     sketch.box(face.box, hue, people.some(({ face_id }) => face_id === face.id) ? null : `face ${face.id}`);
     const radius = Math.min(5, 1.5 + (face.box[2] * sketch.zoom) / 70);
-    face.landmarks.forEach((point, index) => sketch.dot(point, hue, radius, (index < 2 && face.eyes_open?.[index]) ?? false));
+    for (const point of face.landmarks) sketch.dot(point, hue, radius);
   }
   for (const { id, box, joints, posture, action, face_id } of people) {
     const sure = new Map(state.view.jointNames.map((name, index) => [name, joints[index]]).filter(([, [, , score]]) => score >= SURE_JOINT));
@@ -126,11 +126,9 @@ class Sketch {
     if (name) this.tag(name, box, hue);
   }
 
-  // An eye's dot is as flat as the eye is closed.
-  dot([x, y], hue, radius, openness = false) {
-    const [across, down] = openness === false ? [radius, radius] : [1.4 * radius, radius * Math.max(openness, 0.2)];
+  dot([x, y], hue, radius) {
     this.trace([], INK, 2);
-    this.pen.ellipse(x * this.zoom, y * this.zoom, across, down, 0, 0, 2 * Math.PI);
+    this.pen.arc(x * this.zoom, y * this.zoom, radius, 0, 2 * Math.PI);
     this.pen.fillStyle = hue;
     this.pen.stroke();
     this.pen.fill();

@@ -59,6 +59,7 @@ def test_it_draws_the_surface_fits_a_phone_and_loads_nothing_from_elsewhere(page
     expect_state(page, "streaming")
     expect(page.locator("#turn-now")).to_have_text("14.3 °/s")
     expect(page.locator("#events-now")).to_contain_text("K /s")
+    expect(page.locator("#stabilization-note")).to_have_text(re.compile("by the (gyro|events)"))
     expect(page.locator("#events-scale")).to_have_text(re.compile(r"0 to \d+K /s, 30 s"))
     expect(page.locator("#face-count")).to_have_text("switched off")
     wait_until(lambda: page.evaluate(PIXELS, "lit") > 100)
@@ -154,7 +155,7 @@ def test_a_reply_belongs_to_its_camera_and_the_address_holds_the_camera(page, da
 
 def test_it_lists_every_person_and_face_and_takes_a_shed_stage_for_no_empty_room(page, daemon):
     """The daemon runs no model, so what it finds is added on the way."""
-    face = {"score": 0.9, "pose_deg": {"yaw": 4}, "eyes_open": [1, 0.1], "blinks": 4, "t_us": 10**9}
+    face = {"score": 0.9, "pose_deg": {"yaw": 4}, "t_us": 10**9}
     person = {"id": 7, "score": 0.9, "posture": "lying", "action": {"label": "hand_over", "partner_id": 8}}
     found = {"faces": [face | {"id": each} for each in range(4)], "people": [person | {"t_us": -5_000_000}]}
 
@@ -168,7 +169,7 @@ def test_it_lists_every_person_and_face_and_takes_a_shed_stage_for_no_empty_room
     settings = daemon.http.get("/cameras/cam0/settings").json() | {"people": {"enabled": True}}
     page.goto(daemon.url)
     expect(page.locator("#people")).to_contain_text("#7lying · hand over with #8 · measured 5 s ago")
-    expect(last := page.locator("#faces li").nth(3)).to_contain_text("eyes 100% 10% · 4 blinks")
+    expect(last := page.locator("#faces li").nth(3)).to_contain_text("yaw 4°")
     card, row = page.locator("#in-view").bounding_box(), last.bounding_box()
     assert row["y"] + row["height"] < card["y"] + card["height"]
     found |= {"people": [], "skipped": []}

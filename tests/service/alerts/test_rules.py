@@ -137,7 +137,7 @@ def rules_of(tmp_path, text, source="a.raw"):
         ('alerts.a.action = "waving"', "no label 'waving'; the nearest is 'wave'"),
         ('alerts.a.posture = "laying"', "'lying'"),
         ('alerts.a.posture = "lying"\npeople.enabled = false', "needs the people stage"),
-        ("alerts.a.eyes_closed = true\nfaces.enabled = false", "needs the faces stage"),
+        ("alerts.a.eyes_closed = true", "no model that tells whether eyes are closed"),
         ("alerts.a.for_s = 2", "needs a condition"),
         ("alerts.a.for = 2", "alerts.a.for_s"),
         ("alerts.a = {blind = true, people_at_least = 1}", "a rule of its own"),
