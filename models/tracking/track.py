@@ -9,7 +9,7 @@ from evlive.drivers.windows import Window
 
 from ..motion import Remap
 from .activity import Activity
-from .background import Background
+from .background import STEP_S, Background
 from .boxes import Box, area, center, iou, moved
 from .confidence import Confidence
 from .parameters import TrackerParameters
@@ -29,7 +29,7 @@ class Sighting(Generic[Detail]):
     events: float = 0.0
     """How many events, old and new, the picture holds in the box. 0 if its memory is short."""
     negative: bool = False
-    """The picture looks like the thing's negative. That moves a track, but confirms none."""
+    """The picture looks like the thing's negative. That confirms only a candidate that plainly moves."""
 
 
 class Track(Generic[Detail]):
@@ -93,12 +93,15 @@ class Track(Generic[Detail]):
         """An old imprint can look like the thing, but gets no new events; or only those of a sweep."""
         activity, age_s = self.activity, (self.t_us - self.born_us) / 1e6
         renewed_share = parameters.renewal_per_s * max(age_s, parameters.doubt_s)
+        # In its first step, a sweep too can pass for movement.
+        is_moving = activity.movement_hz >= parameters.busy_hz and age_s >= 2 * STEP_S
         return (
             age_s >= parameters.probation_s
             and self.score >= parameters.sure_score
             and activity.new_events >= renewed_share * self._events_found_in
             and activity.new_events > 2 * activity.changed_events
-            and not (self.negative or self.is_swept(parameters))
+            and (is_moving or not self.negative)
+            and not self.is_swept(parameters)
         )
 
     def confirm(self, track_id: int) -> None:
