@@ -78,7 +78,7 @@ class Follower:
 
     def _try_detections(self, planes: Image, dt_s: float) -> Iterator[Sighting[Floats]]:
         tracker = self._tracker
-        taken = [track.box for track in tracker.tracks if track.state not in (State.MISSED, State.SWEPT)]
+        taken = [track.box for track in tracker.tracks if track.state is not State.MISSED]
         untried = [
             each for each in self._untried if not any(tracker.is_duplicate(each.box, box) for box in taken)
         ]

@@ -95,7 +95,8 @@ def test_a_face_that_is_covered_is_gone_within_half_a_second(moves_until_s, pane
 @pytest.mark.parametrize(("moves_until_s", "panel"), [(0.6, 0.2), (9, "textured")])
 def test_a_face_comes_back_under_its_id_when_the_cover_passes_on(moves_until_s, panel):
     scene = Covered(lambda t_s: swaying()(min(t_s, moves_until_s)), panel, lambda t_s: 400 * (t_s - 0.7))
-    results = find_faces(scene.film(3.2))
+    # A texture that slides across the whole image would pass for a turn of the camera.
+    results = find_faces(scene.film(3.2), stabilization={"source": "imu"})
     assert ids(between(results, 1.7, 1.8)) == {()}
     assert ids(between(results, 2.7)) == {(1,)}
 
