@@ -4,7 +4,8 @@ import math
 import re
 from abc import abstractmethod
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path, PurePosixPath
@@ -14,14 +15,17 @@ import numpy as np
 
 from ..packets import Floats, ImuSamples, make_imu
 from .calibration import kalibr_camera
-from .columns import Column, find_roles
+from .columns import Column, find_roles, is_camera_name
+from .gyro_log import ROWS_TO_JUDGE
 from .layouts import ImuArrays, Marks
-from .recording import FormatError, NoEventsError, Size, choose_stream
+from .recording import FormatError, NoEventsError, Size
+from .settings import TimeUnit
 from .tables import Rows, TableRecording
-from .units import count_times, to_microseconds
+from .units import PER_SECOND, count_times, gyro_time_unit, named_time_unit, to_microseconds
 
 _IMU_ROWS = 1024
 _MAX_COLUMNS = 16
+_LATEST_S = 4e9
 _MAX_SMALL_VALUES = 16
 _OWN_IMU = ImuArrays("imu_t", "gyro", "accel")
 _KALIBR_KEYS = ("resolution", "intrinsics", "distortion_coeffs", "distortion_model")
@@ -43,6 +47,8 @@ class _Table:
     rows: int
     read: Callable[[int], Iterator[list[Column]]]
     """Yields the columns, so many rows at a time."""
+    numeric: Sequence[int]
+    """The places of the columns that hold numbers."""
 
 
 class ArrayRecording(TableRecording):
@@ -67,11 +73,11 @@ class ArrayRecording(TableRecording):
         marks = Marks(
             self.format, f"{path.parent.name}/{path.name}", self._stream, " ".join(sorted(self._arrays))
         )
-        self._settle_columns(names, range(len(names)), marks, Path(self.name))
+        self._settle_columns(names, self._table.numeric, marks, Path(self.name))
         size = self._stated_size()
         is_own_layout = size and self._time_name and self._sample[0].dtype.kind in "iu"
-        self._settle_time_unit("us" if is_own_layout else None)
-        self._time_offset_us = self._read_number("t_offset") or 0
+        self._settle_time_unit(self._stated_time_unit(), "us" if is_own_layout else None)
+        self._time_offset_us = self._read_time_offset_us()
         self._find_imu()
         self._find_lens()
         return size or self._layout_size()
@@ -82,7 +88,7 @@ class ArrayRecording(TableRecording):
         found = (self._read_small(str(group / name)) for group in (stream, *stream.parents))
         return next((values for values in found if values is not None), None)
 
-    def _read_number(self, name: str) -> int | None:
+    def _read_number(self, name: str) -> int | float | None:
         if (values := self._read_nearest(name)) is None:
             return None
         if values.dtype.kind in "SUO" and len(values) == 1:
@@ -91,7 +97,26 @@ class ArrayRecording(TableRecording):
             raise FormatError(f"its {name} must be one number")
         if not count_times(values, "us"):
             raise FormatError(f"its {name}, {values[0]}, is out of range")
-        return int(values[0])
+        return values[0].item()  # type: ignore[no-any-return]
+
+    def _stated_time_unit(self) -> TimeUnit | None:
+        on_times = [f"{self._time_name}/{key}" for key in ("unit", "units") if self._time_name]
+        for name in (*on_times, "time_unit", "time_units", "t_unit", "timestamp_unit"):
+            if (
+                (values := self._read_nearest(name)) is not None
+                and values.dtype.kind in "SUO"
+                and len(values)
+            ):
+                return named_time_unit(
+                    text.decode(errors="replace") if isinstance(text := values[0], bytes) else str(text)
+                )
+        return None
+
+    def _read_time_offset_us(self) -> int:
+        """It is in the times' unit, unless that would put it beyond any clock: then it is in microseconds."""
+        offset = self._read_number("t_offset") or 0
+        is_in_unit = abs(offset) / PER_SECOND[self._unit] < _LATEST_S
+        return int(to_microseconds(np.array([offset]), self._unit if is_in_unit else "us")[0])
 
     def _stated_size(self) -> Size | None:
         geometry = self._read_nearest("geometry")
@@ -99,11 +124,18 @@ class ArrayRecording(TableRecording):
             return int(match[1]), int(match[2])
         width, height = self._read_number("width"), self._read_number("height")
         if width is not None and height is not None:
-            return width, height
-        sides = self._read_nearest("sensor_resolution")
-        if sides is not None and len(sides) >= 2 and sides.dtype.kind in "iuf" and np.isfinite(sides).all():
-            self._note("size", "its sensor_resolution")
-            return self._orient_size((int(sides[1]), int(sides[0])))
+            return int(width), int(height)
+        for name in ("sensor_resolution", "resolution", "sensor_size", "sensor_shape", "image_size"):
+            sides = self._read_nearest(name)
+            if (
+                sides is not None
+                and len(sides) >= 2
+                and sides.dtype.kind in "iuf"
+                and np.isfinite(sides).all()
+            ):
+                self._note("size", f"its {name}")
+                height, width = sorted(map(int, sides[:2]))  # tools disagree on the order
+                return self._orient_size((width, height))
         return None
 
     def _choose_table(self) -> tuple[str, _Table]:
@@ -122,7 +154,14 @@ class ArrayRecording(TableRecording):
                 (named if name == "events" else unnamed)[path] = _matrix(array)
         for group, arrays in groups.items():
             if places := find_roles(names := list(arrays)):
-                named[group or "/"] = _side_by_side({names[place]: arrays[names[place]] for place in places})
+                columns = {names[place]: arrays[names[place]] for place in places}
+                shape = arrays[names[places[0]]].shape
+                columns |= {
+                    name: each
+                    for name, each in arrays.items()
+                    if is_camera_name(name) and each.shape == shape
+                }
+                named[group or "/"] = _side_by_side(columns)
         if self._settings.stream in unnamed:
             named = unnamed
         if not (tables := named or unnamed):
@@ -130,7 +169,7 @@ class ArrayRecording(TableRecording):
             raise NoEventsError(
                 f"it needs arrays or fields t, x, y and p, or a matrix of four columns; it has {found}"
             )
-        stream = choose_stream(tables, self._settings.stream)
+        stream = self._choose_among({path: table.names for path, table in tables.items()})
         if len(tables) > 1:
             self._note("stream", stream)
         return stream, tables[stream]
@@ -164,7 +203,24 @@ class ArrayRecording(TableRecording):
             return
         self._imu_arrays, self._has_imu = [times, gyro, *filter(None, [accel])], True
         self._note("imu", f"its {self._expand(place.gyro)}")
-        self._imu_rotation = self._find_imu_rotation()
+        self._imu_rotation, self._imu_unit = self._find_imu_rotation(), self._find_imu_unit(times)
+
+    def _find_imu_unit(self, array: StoredArray) -> TimeUnit:
+        """A gyro's sample rate shows its unit. Another than the events' puts a guess at theirs in doubt."""
+        times, unit = next(array.read(0, _IMU_ROWS)), self._unit
+        if (
+            len(times) >= ROWS_TO_JUDGE
+            and times.dtype.kind in "iuf"
+            and count_times(times, "ns") == len(times)
+        ):
+            with suppress(FormatError):
+                unit = gyro_time_unit("", times.astype(np.float64))
+        if unit != self._unit and self._is_unit_guessed:
+            raise FormatError(
+                f"its IMU's times are in {unit}, so its events' may not be in {self._unit}; "
+                "set --time-unit to the events' unit"
+            )
+        return unit
 
     def _find_imu_rotation(self) -> Floats | None:
         if self._imu_place.poses is None:
@@ -200,12 +256,12 @@ class ArrayRecording(TableRecording):
         for times, gyro, *accel in zip(
             *(array.read(0, _IMU_ROWS) for array in self._imu_arrays), strict=True
         ):
-            if count_times(times, self._unit) < len(times):
+            if count_times(times, self._imu_unit) < len(times):
                 raise FormatError("its IMU holds an impossible time")
             vectors = [gyro[:, self._imu_place.gyro_column :], *(each[:, :3] for each in accel)]
             if self._imu_rotation is not None:
                 vectors = [each @ self._imu_rotation.T for each in vectors]
-            yield make_imu(to_microseconds(times, self._unit) + self._time_offset_us, *vectors)
+            yield make_imu(to_microseconds(times, self._imu_unit) + self._time_offset_us, *vectors)
 
 
 def _row_error(first_row: int, row: int, problem: str) -> FormatError:
@@ -215,7 +271,10 @@ def _row_error(first_row: int, row: int, problem: str) -> FormatError:
 def _records(array: StoredArray) -> _Table:
     names = list(array.dtype.names or ())
     return _Table(
-        names, array.shape[0], lambda rows: ([part[n] for n in names] for part in array.read(0, rows))
+        names,
+        array.shape[0],
+        lambda rows: ([part[name] for name in names] for part in array.read(0, rows)),
+        _numeric_places(array.dtype[name] for name in names),
     )
 
 
@@ -227,7 +286,8 @@ def _matrix(array: StoredArray) -> _Table:
     def read(rows: int) -> Iterator[list[Column]]:
         return (list(part if axis else part.T) for part in array.read(axis, rows))
 
-    return _Table([""] * array.shape[1 - axis], array.shape[axis], read)
+    count = array.shape[1 - axis]
+    return _Table([""] * count, array.shape[axis], read, range(count))
 
 
 def _side_by_side(arrays: dict[str, StoredArray]) -> _Table:
@@ -241,4 +301,10 @@ def _side_by_side(arrays: dict[str, StoredArray]) -> _Table:
         for parts in zip(*readers, strict=False):
             yield [part.ravel()[: min(each.size for each in parts)] for part in parts]
 
-    return _Table(list(arrays), min(lengths.values()), read)
+    return _Table(
+        list(arrays), min(lengths.values()), read, _numeric_places(each.dtype for each in arrays.values())
+    )
+
+
+def _numeric_places(dtypes: Iterable[np.dtype[Any]]) -> list[int]:
+    return [place for place, dtype in enumerate(dtypes) if dtype.kind in "biuf"]

@@ -42,6 +42,10 @@ def find_roles(names: Sequence[str]) -> list[int] | None:
     return places if len(set(places)) == 4 else None
 
 
+def is_camera_name(name: str) -> bool:
+    return bool(re.fullmatch(r"\W*(cam|camera|sensor)[ _]?(id|idx|index|number)?\W*", name, re.IGNORECASE))
+
+
 def parse_order(order: str) -> list[int]:
     """The places of t, x, y and p in an order such as `y,x,_,p,t`."""
     return [order.split(",").index(role) for role in "txyp"]

@@ -254,8 +254,10 @@ def choose_stream(streams: Iterable[str], wanted: str | None) -> str:
     if wanted in streams:
         return str(wanted)
     if wanted is not None:
-        part = re.compile(rf"(^|[/ (]){re.escape(wanted.strip('/'))}($|[/ )])")
-        chosen = list(filter(part.search, streams))
+        for edge in ("[/ ()]", r"[\W_]"):  # a whole part of a path, or else a word of one
+            part = re.compile(rf"(^|{edge}){re.escape(wanted.strip('/'))}($|{edge})")
+            if chosen := list(filter(part.search, streams)):
+                break
     if len(chosen) != 1:
         raise FormatError(f"choose its events with --stream: {', '.join(streams[:16])}")
     return chosen[0]

@@ -3,7 +3,7 @@
 import os
 import re
 from abc import abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple, cast
@@ -11,7 +11,6 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from ..packets import Events, ImuSamples, make_events, make_imu
-from ..source import MAX_SIDE_PX
 from .calibration import read_cameras
 from .columns import (
     SAMPLE_ROWS,
@@ -19,6 +18,7 @@ from .columns import (
     describe_order,
     find_roles,
     infer_columns,
+    is_camera_name,
     is_polarity,
     is_rising,
     name_words,
@@ -27,10 +27,13 @@ from .columns import (
 from .event_words import OFF_SENSOR
 from .gyro_log import read_gyro_log
 from .layouts import LAYOUTS, UNKNOWN, Layout, Marks
-from .recording import FormatError, Recording, Size, count_leading
+from .pace import guess_time_unit
+from .recording import FormatError, Recording, Size, choose_stream, count_leading
 from .settings import TimeUnit
 from .text_table import TextPath
-from .units import check_precision, count_times, event_time_unit, named_time_unit, to_microseconds
+from .units import ROWS_TO_JUDGE_TIMES, check_precision, count_times, named_time_unit, to_microseconds
+
+_MAX_CAMERAS = 256
 
 
 class Rows(NamedTuple):
@@ -50,6 +53,11 @@ class TableRecording(Recording):
     @abstractmethod
     def _read_columns(self, places: Sequence[int]) -> Iterator[Rows]:
         """Yield these columns from the first row on, and keep `_progress` up to date."""
+
+    def _choose_among(self, tables: Mapping[str, Sequence[str]]) -> str:
+        """Takes each table's column names. In a lone one with a camera's column, `stream` chooses rows."""
+        chooses_rows = len(tables) == 1 and any(map(is_camera_name, *tables.values()))
+        return choose_stream(tables, None if chooses_rows else self._settings.stream)
 
     def _settle_columns(
         self, names: Sequence[str], numeric: Sequence[int], marks: Marks, file: TextPath
@@ -77,13 +85,37 @@ class TableRecording(Recording):
             self._note("layout", self._layout.name)
         self._usual_sizes, self._rows_from_bottom = self._layout.usual_sizes, self._layout.rows_from_bottom
 
-        polarity = self._sample[3]
+        _, x, y, polarity = self._sample
+        if len(x) > 1 and all((np.abs(side) <= 1).all() and (side % 1).any() for side in (x, y)):
+            raise FormatError("its x and y are shares of the picture; multiply them by its width and height")
+        self._on_polarity = 255 if set(np.unique(polarity)) == {0, 255} else 1
         self._polarity_base = self._layout.first_pixel if (polarity == 2).any() else 0
         self._is_flipped = "flipped" in name_words(polarity_name)  # as jAER can write
         self._skips_zeros = bool((polarity == -1).any() and (polarity == 0).any())
         if self._skips_zeros:
             self._note("polarity", "it has -1 and 1, so rows with 0 are no events and are dropped", warn=True)
+        self._choose_camera(names, numeric)
         self._read_sidecars(*_sidecars(self._layout, marks, file))
+
+    def _choose_camera(self, names: Sequence[str], numeric: Sequence[int]) -> None:
+        """A column may say which of several cameras saw each event."""
+        self._camera_places: list[int] = []
+        place = next((p for p, name in enumerate(names) if is_camera_name(name)), None)
+        if place is None or place in self._places:
+            return
+        if place not in numeric:
+            overlaid = f"its column {names[place]!r} is text, so all its rows are taken for one camera's"
+            self._note("stream", overlaid, warn=True)
+            return
+        numbers: set[float] = set()
+        for column in self._read_whole(place):  # one camera's rows may all come after another's
+            numbers.update(np.unique(column[np.isfinite(column)]).tolist())
+            if len(numbers) > _MAX_CAMERAS:  # it holds something else
+                return
+        if len(cameras := {f"{number:.15g}": number for number in sorted(numbers)}) > 1:
+            stream = choose_stream(cameras, self._settings.stream)
+            self._camera_places, self._camera = [place], cameras[stream]
+            self._note("stream", f"the rows whose {names[place]!r} is {stream}")
 
     def _fits(self, layout: Layout) -> bool:
         """A layout that only its columns and values mark is not that of a table in another order."""
@@ -120,28 +152,39 @@ class TableRecording(Recording):
             raise FormatError("its t, x, y and p must be plain numbers")
         return sample or [np.empty(0)] * len(places)
 
-    def _settle_time_unit(self, expected: TimeUnit | None = None) -> None:
-        """`expected` is what the container's own marks promise, for a table in no known layout."""
-        times, x, y, _ = self._sample
+    def _settle_time_unit(self, stated: TimeUnit | None, expected: TimeUnit | None = None) -> None:
+        """`stated` is in a remark or an attribute. `expected` is for a table in no publisher's layout."""
+        times, self._is_unit_guessed, warn = self._sample[0], False, False
         if given := self._settings.time_unit:
-            self._unit, grounds = given, "--time-unit"
+            self._unit, grounds = given, "from --time-unit"
         elif named := named_time_unit(self._time_name):
-            if named == "s" and len(times) >= 100 and not (times[np.isfinite(times)] % 1).any():
+            if (
+                named == "s"
+                and len(times) >= ROWS_TO_JUDGE_TIMES
+                and not (times[np.isfinite(times)] % 1).any()
+            ):
                 raise FormatError(
                     f"its {self._time_name!r} has no fractions; add them to it, or set --time-unit"
                 )
-            self._unit, grounds = named, f"the name {self._time_name!r}"
+            self._unit, grounds = named, f"from the name {self._time_name!r}"
+        elif stated:
+            self._unit, grounds = stated, "as the file states"
         else:
-            pixels = np.prod([float(side[side < MAX_SIDE_PX].max(initial=0)) + 1 for side in (x, y)])
-            expected = self._layout.time_unit or expected
-            self._unit = event_time_unit(times, self._read_times(), float(pixels), expected)
-            grounds = "its layout" if self._unit == expected else "the times' size and pace"
+            expected, self._is_unit_guessed = self._layout.time_unit or expected, True
+            self._unit, is_sure = guess_time_unit(
+                self._sample[:3], lambda: self._read_whole(self._places[0]), expected
+            )
+            warn = not is_sure and (self._layout is UNKNOWN or self._unit != (self._layout.time_unit or "s"))
+            grounds = (
+                "as is usual for its layout" if self._unit == expected else "from the times' size and pace"
+            )
         check_precision(times, self._unit)
-        self._note("time_unit", f"{self._unit}, from {grounds}")
+        assumed = f"it does not state the unit of its times; {self._unit} is assumed (--time-unit sets it)"
+        self._note("time_unit", assumed if warn else f"{self._unit}, {grounds}", warn=warn)
 
-    def _read_times(self) -> Iterator[Column]:
+    def _read_whole(self, place: int) -> Iterator[Column]:
         with suppress(FormatError, OSError, *self._library_errors):  # reported when the events get there
-            for rows in self._read_columns(self._places[:1]):
+            for rows in self._read_columns([place]):
                 yield rows.columns[0]
 
     def _orient_size(self, size: Size) -> Size:
@@ -184,8 +227,8 @@ class TableRecording(Recording):
         yield self._logged_imu.copy()
 
     def _read_events(self) -> Iterator[Events | int]:
-        for rows in self._read_columns(self._places):
-            t, x, y, p = rows.columns
+        for rows in self._read_columns([*self._places, *self._camera_places]):
+            t, x, y, p, *cameras = rows.columns
             p = p - self._polarity_base if self._polarity_base else p
             count = min(count_times(t, self._unit), _count_polarities(p))
             t_us = to_microseconds(t[:count], self._unit)
@@ -193,11 +236,15 @@ class TableRecording(Recording):
                 t_us + self._time_offset_us if self._time_offset_us else t_us,
                 self._to_pixels(x[:count]),
                 self._to_pixels(y[:count]),
-                p[:count] != 1 if self._is_flipped else p[:count] == 1,
+                (p[:count] == self._on_polarity) ^ self._is_flipped,
             )
+            p = p[:count]
+            if cameras:
+                is_chosen = cameras[0][:count] == self._camera
+                events, p = events[is_chosen], p[is_chosen]
             if self._skips_zeros:
-                events = events[p[:count] != 0]
-                yield count - len(events)
+                events = events[p != 0]
+                yield len(p) - len(events)
             yield events
             if count < len(t):
                 raise rows.error(count, "has an impossible time, or a polarity other than -1, 0 or 1")

@@ -18,9 +18,10 @@ from .columns import find_roles
 from .formats import HEAD_BYTES, TEXT
 from .gyro_log import find_gyro
 from .layouts import Marks
-from .recording import FormatError, NoEventsError, Size, choose_stream
+from .recording import FormatError, NoEventsError, Size
 from .tables import Rows, TableRecording
 from .text_table import TextPath, TextTable
+from .units import remarked_time_unit
 
 _SIZE_LINE = re.compile(
     r"\W*(\d{2,4})[\s,;x]+(\d{2,4})\W*"
@@ -53,7 +54,7 @@ class TextRecording(TableRecording):
             raise FormatError(
                 f"a spreadsheet has rounded its times, as in {first_time}; use the original file"
             )
-        self._settle_time_unit()
+        self._settle_time_unit(remarked_time_unit(marks.contents))
         return self._stated_size() or self._layout_size()
 
     def _open_table(self) -> tuple[TextPath, TextTable]:
@@ -79,7 +80,7 @@ class TextRecording(TableRecording):
         ends_in_time = self._places[:1] == [places[0]] == [len(self._table.first_cells) - 1]
         last_times = np.empty(0)
         for rows in self._table.read(
-            places, pixels=places[1:3] if places == self._places else (), ragged=True
+            places, pixels=places[1:3] if places[:4] == self._places else (), ragged=True
         ):
             self._progress = self._table.progress
             last_times = np.append(last_times, rows.values[0, -2:])[-2:]
@@ -128,7 +129,7 @@ class ZippedTextRecording(TextRecording):
         }
         if not (tables := likely or tables):
             raise NoEventsError("it is a zip archive with no text of events; unpack it first")
-        name = choose_stream(tables, self._settings.stream)
+        name = self._choose_among({name: table.names for name, table in tables.items()})
         self._note("stream", name)
         return zipfile.Path(archive, name), tables[name]
 

@@ -1,14 +1,12 @@
-"""The units of a table's times and readings: from a column's name, or else from what is possible."""
+"""The units of a table's times and readings, as its header spells them."""
 
 import math
 import re
-from collections.abc import Iterable
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .columns import SAMPLE_ROWS, Column, name_words
+from .columns import Column, name_words
 from .recording import FormatError
 from .settings import TimeUnit
 
@@ -18,23 +16,15 @@ _TIME_WORDS: dict[TimeUnit, set[str]] = {
     "ns": {"ns", "nsec", "nano", "nanos", "nanosecond", "nanoseconds"},
     "s": {"s", "sec", "secs", "second", "seconds"},  # last, because of `micro-seconds`
 }
-_PER_SECOND: dict[TimeUnit, int] = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+PER_SECOND: dict[TimeUnit, int] = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+ROWS_TO_JUDGE_TIMES = 100
 _MAX_TIME_US = 1 << 62
-_UNIX_S = (1.2e9, 2.2e9)
-
-# A wrong unit changes a rate a thousandfold. These are the rates that are believed, in rows a second.
-_GYRO_RATES = (18, 9100)  # less than a thousandfold apart, so at most one unit fits
-_FASTEST_EVENTS, _FASTEST_PER_PIXEL = 25e6, 100
-_MARGIN_IF_EXPECTED = 8  # a script may write a flood on purpose
-_SLOWEST_EVENTS: dict[tuple[TimeUnit, bool], int] = {
-    # By the unit, and by whether every time is a whole millisecond, as a sensor's microseconds would look.
-    ("s", False): 50,
-    ("s", True): 10_000,
-    ("us", False): 50_000,
-    ("us", True): 50_000,
-}
-_ROWS_TO_JUDGE = 100
-_LONG_S, _PAUSE_S = 100, 10
+_GYRO_RATES = (18, 9100)
+"""Samples a second. They are less than a thousandfold apart, so at most one unit fits."""
+_UNIT_OF_TIMES = re.compile(
+    r"(?:\btime[ _]?units?\W+|(?:\btimestamps?|^\W*(?:t|times?))(?: is| are)? in )([^\W\d]+)",
+    re.IGNORECASE | re.MULTILINE,
+)
 
 
 def named_time_unit(name: str) -> TimeUnit | None:
@@ -42,58 +32,22 @@ def named_time_unit(name: str) -> TimeUnit | None:
     return next((unit for unit, words in _TIME_WORDS.items() if name_words(name) & words), None)
 
 
+def remarked_time_unit(remarks: str) -> TimeUnit | None:
+    """The unit in a remark such as `# timestamps in ms` or `time_unit: ns`."""
+    return named_time_unit(match[1]) if (match := _UNIT_OF_TIMES.search(remarks)) else None
+
+
 def gyro_time_unit(name: str, times: Column) -> TimeUnit:
     """The unit in which a gyro's first times give a usual sample rate. Its name must not give another."""
     lag = max(1, len(times) // 4)  # several samples may share one coarse timestamp
     step, named = float(np.median(times[lag:] - times[:-lag])) / lag, named_time_unit(name)
-    for unit in [named] if named else _PER_SECOND:
-        if _GYRO_RATES[0] * step <= _PER_SECOND[unit] <= _GYRO_RATES[1] * step:
+    for unit in [named] if named else PER_SECOND:
+        if _GYRO_RATES[0] * step <= PER_SECOND[unit] <= _GYRO_RATES[1] * step:
             return unit
     raise FormatError(
         f"its times step by {step:g}, which is not 20 to 8000 samples a second in "
         f"{named or 's, ms, us or ns'}; check imu_columns"
     )
-
-
-def event_time_unit(
-    sample: Column, times: Iterable[Column], pixels: float, expected: TimeUnit | None
-) -> TimeUnit:
-    """Whole numbers are microseconds and fractions are seconds. If that is hard to believe, ask.
-
-    `sample` is the start of the column, and `times` all of it, which is read only as far as is needed.
-    `pixels` is the area that the events cover, and `expected` the unit of the file's layout, if it has one.
-    """
-    first = sample[np.isfinite(sample)].astype(np.float64)
-    typical = abs(float(np.median(first))) if len(first) else 0
-    for unix_unit in ("ns", "us"):
-        if typical > _PER_SECOND[unix_unit] * 1e8:  # no device has been on for three years
-            return unix_unit
-    unit: TimeUnit = "s" if (first % 1).any() else "us"
-    if len(first) < _ROWS_TO_JUDGE:
-        return unit
-    check_precision(sample, unit)
-
-    per_second, is_expected = _PER_SECOND[unit], unit == expected
-    early, late = np.percentile(first, (10, 90))
-    rate = 0.8 * len(first) * per_second / (late - early) if late > early else math.inf
-    fastest = max(_FASTEST_EVENTS, _FASTEST_PER_PIXEL * pixels)
-    on_whole_ms = _on_whole_ms(first, sample.dtype, unit)
-    if _UNIX_S[0] < typical / _PER_SECOND["ms"] < _UNIX_S[1] and (not is_expected or rate > fastest):
-        doubted = True
-    elif rate > fastest:
-        doubted = _stays_fast(times, fastest / per_second * (_MARGIN_IF_EXPECTED if is_expected else 1))
-    elif rate >= _SLOWEST_EVENTS[unit, on_whole_ms]:
-        doubted = False
-    elif unit == "s":
-        doubted = not is_expected
-    else:
-        doubted = _may_be_nanoseconds(first, times, on_whole_ms, is_expected)
-    if doubted:
-        raise FormatError(
-            f"times such as {late:.13g} may not be {'seconds' if unit == 's' else 'microseconds'}; "
-            "set --time-unit to s, ms, us or ns"
-        )
-    return unit
 
 
 def check_precision(sample: Column, unit: TimeUnit) -> None:
@@ -102,60 +56,16 @@ def check_precision(sample: Column, unit: TimeUnit) -> None:
         return
     typical = np.sort(np.abs(first))[len(first) // 2]
     step = float(np.spacing(typical)) if typical < np.finfo(first.dtype).max else math.inf
-    has_collapsed = step > 1 and len(first) >= _ROWS_TO_JUDGE and len(np.unique(first)) <= 2
-    if has_collapsed or step / _PER_SECOND[unit] > 0.01:
+    has_collapsed = step > 1 and len(first) >= ROWS_TO_JUDGE_TIMES and len(np.unique(first)) <= 2
+    if has_collapsed or step / PER_SECOND[unit] > 0.01:
         raise FormatError(
             f"its times are lost: near {typical:.6g}, a {first.dtype.name} moves in steps of {step:g}; "
             "export them again as integers or float64"
         )
 
 
-def _on_whole_ms(times: Column, stored_as: np.dtype[Any], unit: TimeUnit) -> bool:
-    if unit == "us":
-        return not (times % 1000).any()
-    steps_ms = np.diff(times) * 1000  # the times themselves may have drifted, as a simulator adds steps up
-    rounding_ms = max(2000 * float(np.finfo(stored_as).eps) * float(np.median(np.abs(times))), 1e-4)
-    return bool((np.abs(steps_ms - steps_ms.round()) <= rounding_ms).mean() > 0.99)
-
-
-def _stays_fast(times: Iterable[Column], most_per_tick: float) -> bool:
-    """Whether the rush lasts for a million events. A burst passes, as does one frame with a single time."""
-    count, low, high = 0, math.inf, -math.inf
-    for part in times:
-        if len(part):
-            count, low, high = count + len(part), min(low, float(part.min())), max(high, float(part.max()))
-        if count > 1_000_000:
-            break
-    return count > most_per_tick * (high - low) > 0
-
-
-def _may_be_nanoseconds(first: Column, times: Iterable[Column], on_whole_ms: bool, is_expected: bool) -> bool:
-    """Slow microseconds may also be a quiet scene, or a script's frames, which come regularly."""
-    if on_whole_ms:
-        stamps, events_per_stamp = np.unique(first, return_counts=True)
-        if len(np.unique(np.diff(stamps))) >= 10:
-            return True
-        is_expected = is_expected and len(np.unique(events_per_stamp)) < 5
-    return not is_expected and _stays_slow(times)
-
-
-def _stays_slow(times: Iterable[Column]) -> bool:
-    """Whether, as microseconds, they would trickle for a long time. Pauses and wild times do not count."""
-    count, elapsed_s, previous = 0, 0.0, np.empty(0)
-    for part in times:
-        joined = np.concatenate([previous, part[np.isfinite(part)]])
-        steps_s = np.diff(joined / 1e6)
-        count, previous = count + len(part), joined[-1:]
-        elapsed_s += steps_s[np.abs(steps_s) < _PAUSE_S].sum()
-        if count >= SAMPLE_ROWS and count > _SLOWEST_EVENTS["us", False] * elapsed_s:
-            return False
-        if elapsed_s > _LONG_S:
-            return True
-    return False
-
-
 def microseconds_in(unit: TimeUnit) -> float:
-    return 1e6 / _PER_SECOND[unit]
+    return 1e6 / PER_SECOND[unit]
 
 
 def to_microseconds(times: Column, unit: TimeUnit) -> NDArray[np.int64]:
@@ -165,12 +75,12 @@ def to_microseconds(times: Column, unit: TimeUnit) -> NDArray[np.int64]:
     whole = times.astype(np.int64, copy=False)
     if unit == "us":
         return whole
-    return (whole + 500) // 1000 if unit == "ns" else whole * (10**6 // _PER_SECOND[unit])
+    return (whole + 500) // 1000 if unit == "ns" else whole * (10**6 // PER_SECOND[unit])
 
 
 def count_times(times: Column, unit: TimeUnit) -> int:
     """How many come before the first that is not a number or is out of range."""
-    limit = min(_MAX_TIME_US / 1e6 * _PER_SECOND[unit], 2.0**63 - 2048)
+    limit = min(_MAX_TIME_US / 1e6 * PER_SECOND[unit], 2.0**63 - 2048)
     if not len(times) or (-limit < float(times.min()) and float(times.max()) < limit):
         return len(times)
     return int((np.abs(times.astype(np.float64)) < limit).argmin())

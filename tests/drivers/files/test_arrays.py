@@ -138,6 +138,7 @@ def test_a_wild_timestamp_does_not_disturb_the_imu(tmp_path):
     ("change", "message"),
     [
         ({"x": X[:-1]}, "differ in length"),
+        ({"x": X / 640, "y": Y / 480}, "shares of the picture"),
         ({"p": P.reshape(2, -1)}, "needs arrays or fields t, x, y and p"),
         ({"x": X.astype(object)}, "pickled"),
         ({"x": X.astype(str)}, "plain numbers"),
@@ -166,3 +167,95 @@ def test_an_hdf5_file_that_claims_a_huge_array_is_refused(tmp_path, chunk, messa
         file.create_dataset("CD/events", (1 << 40,), EVENTS.dtype, chunks=(chunk,))
     with pytest.raises(SourceError, match=message):
         open_file(tmp_path / "a.h5")
+
+
+def scene(span_us):
+    """An edge that crosses a patch of the sensor, so that each pixel fires several times in a row."""
+    random = np.random.default_rng(0)
+    t_us = np.sort(random.integers(0, span_us, 8000))
+    x = 100 + t_us * 5 // span_us + random.integers(0, 8, 8000)
+    return {"t": t_us, "x": x, "y": random.integers(0, 260, 8000), "p": x % 2}
+
+
+@pytest.mark.parametrize(
+    ("span_us", "convert"),
+    [
+        (2_000_000, lambda t: t // 1000),
+        (95_000, lambda t: t * 1000 + t % 997),
+        (95_000, lambda t: t / 1000 + t % 997 / 1e6),
+    ],
+    ids=["a quiet scene's whole ms", "a simulator's ns", "a simulator's ms"],
+)
+def test_pixels_that_fire_again_too_soon_or_too_late_show_a_wrong_unit(tmp_path, span_us, convert):
+    events = scene(span_us)
+    np.savez(tmp_path / "right.npz", **events)
+    assert np.array_equal(Played(tmp_path / "right.npz").events["t"], events["t"])
+    np.savez(tmp_path / "wrong.npz", **events | {"t": convert(events["t"])})
+    with pytest.raises(SourceError, match="--time-unit"):
+        open_file(tmp_path / "wrong.npz")
+
+
+def test_nanoseconds_since_a_boot_days_ago_are_not_taken_for_microseconds(tmp_path):
+    with pytest.raises(SourceError, match="--time-unit"):
+        open_file(save_times(tmp_path / "a.npz", T * 1000 + 3 * 10**14))
+
+
+@pytest.mark.parametrize(
+    ("t", "more", "is_said"),
+    [
+        (T, {}, True),
+        (T / 1e6, {}, True),
+        (T // 100, SIZE, True),
+        (T, SIZE, False),
+        (T + 17 * 10**14, {}, False),
+        (T, {"time_unit": "us"}, False),
+    ],
+)
+def test_an_assumed_unit_is_said(tmp_path, caplog, t, more, is_said):
+    Played(save_times(tmp_path / "a.npz", t, **more))
+    assert ("is assumed (--time-unit" in caplog.text) == is_said
+
+
+@pytest.mark.parametrize(("owner", "key"), [("/", "time_unit"), ("events", "t_unit"), ("events/t", "units")])
+def test_an_attribute_may_state_the_unit_and_the_offset_is_in_it(tmp_path, owner, key):
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        for name, values in (columns(EVENTS) | {"t": T / 1000 - 4.5}).items():
+            file[f"events/{name}"] = values
+        file[owner].attrs[key], file["t_offset"] = "milliseconds", 4.5
+    assert Played(tmp_path / "a.h5").is_exactly(EVENTS)
+
+
+def test_an_imu_in_another_unit_is_not_read_in_the_events(tmp_path):
+    imu = random_imu(EVENTS)
+    path = save_times(tmp_path / "a.npz", T, imu_t=imu["t"] / 1e6, gyro=imu["gyro"], **SIZE)
+    with pytest.raises(SourceError, match=r"IMU's times are in s, .* --time-unit"):
+        open_file(path)
+    assert np.array_equal(Played(path, time_unit="us").imu["t"], imu["t"])
+
+
+@pytest.mark.parametrize(
+    "size", [{"sensor_size": (700, 500, 2)}, {"resolution": (500, 700)}, {"sensor_resolution": (700, 650)}]
+)
+def test_a_size_may_have_other_names_and_either_order(tmp_path, size):
+    assert Played(save_times(tmp_path / "a.npz", T, **size)).size == tuple(
+        sorted(next(iter(size.values()))[:2])[::-1]
+    )
+
+
+def test_cameras_that_share_a_table_or_differ_by_a_word_need_a_choice(tmp_path):
+    camera = np.arange(len(T)) // 1500 * 3
+    np.savez(tmp_path / "a.npz", **columns(EVENTS), cam=camera)
+    np.savetxt(tmp_path / "a.csv", np.c_[camera, T, X, Y, P], "%d", ",", header="camera_id,t,x,y,p")
+    np.savez(tmp_path / "b.npz", events_0=EVENTS[camera == 0], events_3=EVENTS[camera == 3])
+    for name in ("a.npz", "a.csv", "b.npz"):
+        with pytest.raises(SourceError, match=r"--stream: \w*0, \w*3"):
+            open_file(tmp_path / name)
+        played = Played(tmp_path / name, 1000, stream="3")
+        assert played.is_exactly(EVENTS[camera == 3])
+        assert not played.dropped
+
+
+@pytest.mark.parametrize("p", [P * 255, P * 2 - 1])
+def test_255_is_on_beside_0_and_off_beside_1(tmp_path, p):
+    np.savez(tmp_path / "a.npz", **columns(EVENTS) | {"p": p.astype(np.uint8)})
+    assert Played(tmp_path / "a.npz").is_exactly(EVENTS)
