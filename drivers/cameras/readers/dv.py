@@ -17,10 +17,11 @@ class DvReader(Reader):
     sdk_advice = "run `pip install 'dv-processing>=2'`"
     queue_batches: int
     """How many batches of a stream the SDK holds. When they are not fetched, it drops some without a word."""
+    queue_drops_oldest: bool
 
     def __init__(self, event_input: Any, imu_input: Any) -> None:
         self._event_input, self._imu_input = event_input, imu_input
-        self._overflows = _Overflows()
+        self._overflows = Overflows(self.queue_batches, self.queue_drops_oldest)
         self.width, self.height = event_input.getEventResolution()
         # An IMU never rests, whereas a still scene may give no events at all.
         self.has_imu = self.always_sends = imu_input is not None
@@ -39,19 +40,18 @@ class DvReader(Reader):
             if not running:
                 raise ReaderError("it was disconnected")
             return None
-        was_full = len(stores) >= self.queue_batches
-        parts = [store.numpy() for store in stores if len(store)]
-        events = convert_events(parts, "timestamp", "polarity")
+        parts = [store.numpy() if len(store) else () for store in stores]
+        events = convert_events(_filled(parts), "timestamp", "polarity")
         imu = np.array([_imu_row(sample) for batch in imu_batches for sample in batch], IMU_DTYPE)
-        clock_us = self._clock_us(imu, caught_up=not was_full)
-        return Batch(events, imu, clock_us, self._overflows.events_lost(parts, was_full))
+        clock_us = self._clock_us(imu, caught_up=len(stores) < self.queue_batches)
+        return Batch(events, imu, clock_us, self._overflows.events_lost(parts))
 
     def _clock_us(self, imu: Any, caught_up: bool) -> int:
         return NO_CLOCK
 
     def _drain(self, next_batch: Any) -> "list[Any]":
         batches = []
-        for _ in range(self.queue_batches):
+        for _ in range(4 * self.queue_batches):  # more may come meanwhile
             batch = next_batch()
             if batch is None:
                 break
@@ -59,30 +59,48 @@ class DvReader(Reader):
         return batches
 
 
-class _Overflows:
-    """Estimates what a full queue cost. Batches come at a steady pace, so those that are missing leave a gap.
+class Overflows:
+    """Estimates what a full queue cost, from the gaps in time that the missing batches leave.
 
-    A camera's queue drops its oldest, so the gap comes before what it held. A stream's drops the newest.
+    A queue that was full held `capacity` batches with none missing between them: the last of a read if it
+    drops its oldest, and else the first. They show the stream's own pace and pauses. Only a longer gap
+    beside them is a loss.
     """
 
-    def __init__(self) -> None:
-        self._previous: list[Any] = []
-        self._was_full = False
+    def __init__(self, capacity: int, drops_oldest: bool) -> None:
+        self._capacity, self._drops_oldest = capacity, drops_oldest
+        self._last: list[Any] = []
+        self._held: list[Any] = []
 
-    def events_lost(self, parts: "list[Any]", is_full: bool) -> int:
-        if not parts:
+    def events_lost(self, parts: "list[Any]") -> int:
+        """Takes the events of each batch of one read, in order."""
+        lost, capacity, filled = 0, self._capacity, _filled(parts)
+        if not filled:
             return 0
-        previous, was_full = self._previous, self._was_full
-        self._previous, self._was_full = parts, is_full
-        if not (is_full or was_full):
-            return 0
-        held = parts if is_full else previous
-        period_us = max(float(np.median(_steps_us(held))), 1.0) if len(held) > 1 else np.inf
-        missing = (np.round(_steps_us(previous[-1:] + parts) / period_us) - 1).clip(0).sum()
-        lost = round(float(missing) * sum(map(len, held)) / len(held))
+        if self._held:  # what the read before had lost at its end shows only now
+            lost, self._held = _events_in_gaps(self._last + filled[:1], self._held), []
+        if len(parts) >= capacity and not self._drops_oldest:
+            self._held = _filled(parts[:capacity])
+            lost += _events_in_gaps(self._held[-1:] + _filled(parts[capacity:]), self._held)
+        elif len(parts) >= capacity and self._last:  # before the first read, the stream has not begun
+            held = _filled(parts[-capacity:])
+            lost += _events_in_gaps(self._last + _filled(parts[:-capacity]) + held[:1], held)
+        self._last = filled[-1:]
         if lost:
             print("[DV][WARNING] its buffer overflowed; the events lost are an estimate", file=sys.stderr)
         return lost
+
+
+def _filled(parts: "list[Any]") -> "list[Any]":
+    return [part for part in parts if len(part)]
+
+
+def _events_in_gaps(parts: "list[Any]", held: "list[Any]") -> int:
+    usual_us, steps_us = _steps_us(held), _steps_us(parts)
+    if usual_us.sum() <= 0:
+        return 0
+    missing = steps_us[steps_us > 1.5 * usual_us.max()] / usual_us.mean() - 1
+    return round(float(missing.sum()) * sum(map(len, held)) / len(held))
 
 
 def _steps_us(parts: "list[Any]") -> Any:

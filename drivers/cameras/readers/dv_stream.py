@@ -14,7 +14,7 @@ from .reader import AbsentError, RefusedError
 class DvStream(DvReader):
     """A DV server gives each stream a port of its own: `//HOST:PORT?imu=PORT`."""
 
-    queue_batches = 1000
+    queue_batches, queue_drops_oldest = 1000, False
 
     def __init__(self, sdk: Any, address: str, batch_us: int) -> None:
         self.name = f"dv:{address}"

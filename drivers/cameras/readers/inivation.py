@@ -16,7 +16,7 @@ _MAX_USB_DELAY_US = 1000
 class Inivation(DvReader):
     sdk_module = "dv_processing.io.camera"  # which release 1 lacks
     usb_ids = ("152a:84[01]?",)
-    queue_batches = 256
+    queue_batches, queue_drops_oldest = 256, True
     only_davis = False
 
     def __init__(self, sdk: Any, address: str, batch_us: int) -> None:
