@@ -1,6 +1,5 @@
 """`evlive process`: results, without the daemon and without pacing."""
 
-import logging
 import sys
 from contextlib import ExitStack
 from pathlib import Path
@@ -15,7 +14,7 @@ from .progress import with_progress
 if TYPE_CHECKING:
     from ..batch.recipe import Recipe
 
-logger = logging.getLogger(__name__)
+_FORMATS_BY_SUFFIX = {".csv": "csv", ".parquet": "parquet"}
 
 
 @with_source_options
@@ -25,7 +24,9 @@ def process(
     out: Annotated[
         Path | None, Option(help="Write here instead of to standard output. For many recordings, a folder.")
     ] = None,
-    format: Annotated[Literal["jsonl", "csv", "parquet"] | None, Option(help="Default jsonl.")] = None,
+    format: Annotated[
+        Literal["jsonl", "csv", "parquet"] | None, Option(help="By default as --out ends, or else jsonl.")
+    ] = None,
     video: Annotated[Path | None, Option(help="Also draw the results on the surface, into this MP4.")] = None,
     changes: Annotated[
         Path | None, Option(metavar="FILE", help="Also write the changes and the alerts, as JSON lines.")
@@ -46,14 +47,13 @@ def process(
     from ..batch.finding import is_collection
 
     flags = given(settings, **source_options, rate_hz=rate)
-    settle = load_recipes(format or "jsonl", seconds, config, flags, with_rules=bool(changes))
+    by_name = _FORMATS_BY_SUFFIX.get(out.suffix.lower() if out else "", "jsonl")
+    settle = load_recipes(format or by_name, seconds, config, flags, with_rules=bool(changes))
     source, recipe = settle(sources[0])
     out = None if out == Path("-") else out
     if changes == Path("-"):
         raise SettingsError("--changes needs a file's name; /dev/stdout is one")
     is_tree = len(sources) > 1 or bool(out and (out.is_dir() or is_collection(source)))
-    if not (is_tree or format) and out and out.suffix in (".csv", ".parquet"):
-        logger.warning("%s gets JSON lines; for a table, add --format %s", out, out.suffix[1:])
     is_table_file = recipe.format != "jsonl" and out and (out.is_file() or not out.exists())
     if not (is_tree or scheduler or (is_table_file and not (video or changes) and not is_camera(source))):
         _stream(source, recipe, out, video, changes, overwrite)

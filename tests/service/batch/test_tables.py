@@ -72,8 +72,19 @@ def test_a_folder_of_parquet_files_of_any_length_reads_as_one_table(tmp_path):
     assert table.groupby("source").size().to_dict() == {"a.npz": 200, "day/b.npz": 200, "long.npz": 4201}
 
 
+def test_the_name_of_the_output_chooses_the_format_unless_one_is_given(tmp_path):
+    clip = save_clips(tmp_path, "a.npz") / "a.npz"
+    run_here("process", clip, "--out", tmp_path / "a.PARQUET")
+    run_here("process", clip, "--out", tmp_path / "a.csv", "--format", "jsonl")
+    assert (
+        len(pd.read_parquet(tmp_path / "a.PARQUET"))
+        == len(json_lines((tmp_path / "a.csv").read_bytes()))
+        == 6
+    )
+
+
 def test_a_table_goes_to_standard_output_too(tmp_path, capfdbinary):
     data = save_clips(tmp_path, "a.npz")
-    run_here("process", data / "a.npz", "--format", "csv", "--out", tmp_path / "a.csv")
+    run_here("process", data / "a.npz", "--out", tmp_path / "a.csv")
     run_here("process", data / "a.npz", "--format", "csv")
     assert capfdbinary.readouterr().out == (tmp_path / "a.csv").read_bytes()
