@@ -17,9 +17,20 @@ logger = logging.getLogger(__name__)
 
 MAX_WINDOW_EVENTS = 1 << 26
 
-_LIVE_IMU_WAIT_US = 5_000
-_FILE_IMU_WAIT_US = 100_000
 _NO_EVENTS = make_events()
+
+
+class ImuWait(NamedTuple):
+    """How a window waits for the IMU to reach its end."""
+
+    longest_us: int = 0
+    """How far the stream's time may run on meanwhile."""
+    shortfall_us: int = 0
+    """An IMU that is this close is not waited for. Stabilisation bridges up to 10 ms at the latest rate."""
+
+
+_NO_WAIT, _FILE_WAIT = ImuWait(), ImuWait(100_000)
+_LIVE_WAIT = ImuWait(5_000, shortfall_us=4_000)  # a DAVIS's gyro is 2.6 ms behind, and comes every 1 ms
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,7 +56,7 @@ class Window:
 
 def cut_windows(packets: Iterable[Packet], rate_hz: float) -> Iterator[Window]:
     """Yield every window of a stream. A damaged source raises its error after the last good window."""
-    cutter = WindowCutter(rate_hz, imu_wait_us(packets))
+    cutter = WindowCutter(rate_hz, imu_wait(packets))
     try:
         for packet in packets:
             cutter.feed(packet)
@@ -58,13 +69,13 @@ def cut_windows(packets: Iterable[Packet], rate_hz: float) -> Iterator[Window]:
     yield from iter(cutter.pop, None)
 
 
-def imu_wait_us(packets: Iterable[Packet]) -> int:
-    """How far a stream's time may run past a window's end while the window waits for the IMU."""
+def imu_wait(packets: Iterable[Packet]) -> ImuWait:
+    """A file's windows wait for all their samples, and a camera's only for an IMU that is well behind."""
     if not isinstance(packets, Source):
-        return _FILE_IMU_WAIT_US
+        return _FILE_WAIT
     if not packets.sensor.has_imu:
-        return 0
-    return _LIVE_IMU_WAIT_US if packets.live else _FILE_IMU_WAIT_US
+        return _NO_WAIT
+    return _LIVE_WAIT if packets.live else _FILE_WAIT
 
 
 class _Closed(NamedTuple):
@@ -86,11 +97,11 @@ class WindowCutter:
     than `MAX_WINDOW_EVENTS`.
     """
 
-    def __init__(self, rate_hz: float, imu_wait_us: int = 0) -> None:
+    def __init__(self, rate_hz: float, imu_wait: ImuWait = _NO_WAIT) -> None:
         self.wild_timestamps = 0
         self.run = 0
         """Rises when a gap is jumped or the clock starts over."""
-        self._imu_wait_us = imu_wait_us
+        self._imu_wait = imu_wait
         self._timeline, self._imu = Timeline(), ImuQueue()
         self._closed: deque[_Closed] = deque()
         self._popped_run: int | None = None
@@ -137,7 +148,7 @@ class WindowCutter:
     @property
     def awaited_us(self) -> int:
         """The source's time at which `pop`, having returned None, will have a window."""
-        return self._closed[0].end_us + self._imu_wait_us if self._closed else self._end_us
+        return self._closed[0].end_us + self._imu_wait.longest_us if self._closed else self._end_us
 
     def pop(self) -> Window | None:
         """The next window, or None if it needs more input."""
@@ -155,8 +166,9 @@ class WindowCutter:
     def _has_waited(self, window: _Closed) -> bool:
         timeline = self._timeline
         now_us = max(self._start_us, timeline.latest_record_us, min(timeline.passed_us, self._end_us))
-        timed_out = now_us >= window.end_us + self._imu_wait_us
-        return timed_out or window.run != self.run or self._imu.reaches(window.end_us)
+        timed_out = now_us >= window.end_us + self._imu_wait.longest_us
+        needed_us = window.end_us - self._imu_wait.shortfall_us
+        return timed_out or window.run != self.run or self._imu.reaches(needed_us)
 
     def _read(self) -> bool:
         """Take one step along the timeline. False if it allows none."""

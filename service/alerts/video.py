@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from evlive.drivers import EvliveError, Source, Window, open_source
-from evlive.drivers.windows import WindowCutter, imu_wait_us
+from evlive.drivers.windows import WindowCutter, imu_wait
 from evlive.models.frontend import FrontEnd, FrontEndSettings
 from evlive.models.results import Result
 
@@ -93,7 +93,7 @@ def _draw(job: VideoJob) -> None:
 
 def _windows(source: Source, rate_hz: float, start_us: int, end_us: int) -> Iterator[Window]:
     """Over the clip's whole span, though it may begin or end without events."""
-    cutter = WindowCutter(rate_hz, imu_wait_us(source))
+    cutter = WindowCutter(rate_hz, imu_wait(source))
     cutter.advance(start_us)
     for packet in source:
         cutter.feed(packet)

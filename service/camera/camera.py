@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from evlive.drivers import EvliveError, Packet, Sensor, Source, Window, make_events
 from evlive.drivers.packets import Image
-from evlive.drivers.windows import WindowCutter, cut_windows, imu_wait_us
+from evlive.drivers.windows import WindowCutter, cut_windows, imu_wait
 from evlive.models.pipeline import Pipeline, Stages
 from evlive.models.results import Result
 from evlive.models.slow_job import Wait
@@ -230,7 +230,7 @@ class Camera:
         self._pipeline.warm_up()
         list(cut_windows([Packet(make_events([0], 0, 0, 1))], 1))  # compiles the cutter's kernel too
         gc.freeze()  # a full collection of all that start-up has made would take many windows
-        cutter = WindowCutter(settings.rate_hz, imu_wait_us(source))
+        cutter = WindowCutter(settings.rate_hz, imu_wait(source))
         clock = LiveClock(cutter) if source.live else ReplayClock(cutter, settings.speed or None)
         self._scheduler = Scheduler(clock)
 

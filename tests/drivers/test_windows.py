@@ -4,8 +4,8 @@ from itertools import pairwise
 import numpy as np
 import pytest
 
-from evlive.drivers import Packet, SourceError, make_events, make_imu
-from evlive.drivers.windows import WindowCutter, cut_windows
+from evlive.drivers import Packet, Sensor, Source, SourceError, make_events, make_imu
+from evlive.drivers.windows import ImuWait, WindowCutter, cut_windows
 
 HOUR_US = 3_600_000_000
 
@@ -95,11 +95,27 @@ def test_a_wild_imu_sample_blocks_no_other(wild_us):
 
 
 def test_the_wait_for_a_late_imu_is_bounded():
-    cutter = WindowCutter(100, imu_wait_us=5000)
+    cutter = WindowCutter(100, ImuWait(5000))
     cutter.feed(Packet(events_at([0, 14_999])))
     assert cutter.pop() is None
     cutter.feed(Packet(events_at([15_000])))
     assert cutter.pop().end_us == 10_000
+
+
+@pytest.mark.parametrize(("live", "delays_us"), [(True, {0}), (False, {3000})])
+def test_a_camera_does_not_wait_for_a_gyro_as_late_as_a_davis_has_but_a_file_does(live, delays_us):
+    class Lagging(Source):
+        sensor = Sensor(1000, 1000, has_imu=True)
+
+        def __iter__(self):
+            for self.now_us in range(0, 105_000, 1000):
+                yield Packet(events_at([self.now_us]), make_imu([self.now_us - 2600]))
+
+    source = Lagging()
+    source.live = live
+    seen = [(source.now_us - window.end_us, window.imu["t"]) for window in cut_windows(source, 100)]
+    assert {delay_us for delay_us, _ in seen[:-1]} == delays_us
+    assert np.array_equal(np.concatenate([t for _, t in seen]), np.arange(0, 105_000, 1000) - 2600)
 
 
 def test_the_sources_clock_closes_windows_without_events():
