@@ -20,18 +20,22 @@ _PIECE_US = 45_000
 """A longer window is taken in pieces."""
 _SPAN_US = (33_000, 250_000)
 """The shortest and the longest stretch of the past that is searched or judged."""
-_SEARCHED_EVENTS, _FITTED_EVENTS, _SLOW_EVENTS, _KEPT_EVENTS = 6000, 9000, 30_000, 80_000
+_SEARCHED_EVENTS = 6000
+"""A search reaches back this many events, within those limits."""
+_FITTED_EVENTS, _SLOW_EVENTS, _KEPT_EVENTS = 9000, 30_000, 80_000
 _JUDGED_TRAVEL_PER_SIDE = 1 / 40
 _JUDGING_US = 24_000
 _OPEN_AXIS_US = 500_000
 """How long an axis that the edges did not show is held at zero, before it is looked at again."""
 
+# Support is in standard errors: see `background.Support`.
 _SUPPORT_TO_START, _SHARE_TO_START = 3.0, 0.04
 _SUPPORT_TO_GO_ON = 2.0
 _SUPPORT_BEYOND_DOUBT = 8.0
 _GRACE_US = 400_000
 """How long a turn is still followed while one side of the view is blank, or taken up by a person."""
 _SUPPORT_OF_A_MOVER = 12.0
+"""This much over the whole view, with a part of it left out, is something that moves by itself."""
 _WARINESS_STEP, _MAX_WARINESS, _WARINESS_MEMORY_US = 2.0, 7.0, 3_000_000
 
 _LEAST_EVENTS_IN_A_PART, _LEAST_SHARE_IN_A_PART = 60, 0.02
@@ -158,12 +162,8 @@ class EventGyro:
         if _lead(support) >= 0:
             self._wariness = max(0.0, self._wariness - _WARINESS_STEP / 4)
             return 1
-        in_a_lull = end_us - self._sure_us <= _GRACE_US  # of a shake, which soon picks up again
-        if (
-            support.anywhere > _SUPPORT_OF_A_MOVER
-            and support.everywhere < _SUPPORT_TO_GO_ON
-            and not in_a_lull
-        ):
+        is_mover = support.anywhere > _SUPPORT_OF_A_MOVER and support.everywhere < _SUPPORT_TO_GO_ON
+        if is_mover and end_us - self._sure_us > _GRACE_US:  # and not just a lull in a shake
             self._wariness = min(self._wariness + _WARINESS_STEP, _MAX_WARINESS)
         # If the longest span shows nothing, more of the same will not either.
         hopeless = end_us - start_us >= _SPAN_US[1] and support.everywhere < 1

@@ -2,6 +2,7 @@
 
 import itertools
 import time
+from dataclasses import replace
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from evlive.drivers.simulator import Layer, SimulatedCamera, placement
 from evlive.drivers.simulator.shake import Shake
 from evlive.drivers.source import Sensor
 from evlive.drivers.windows import Window, cut_windows
+from evlive.models.denoise import NoiseFilter
 from evlive.models.motion import StabilizationSettings, Stabilizer, VirtualCamera
 from tests.bench.timing import Row, best_seconds
 from tests.models.motion.dv_peer import event_store, loaded_compensator
@@ -90,7 +92,11 @@ def _from_events():
         packets = list(SimulatedCamera(enlarged, 640, 480, duration_s=2, shake=shake, step_hz=240))
         per_second = sum(len(packet.events) for packet in packets) / 2e6
         for rate_hz in (30, 240):
-            windows = list(cut_windows(packets, rate_hz))
+            clean = NoiseFilter(640, 480).apply
+            windows = [
+                replace(window, events=clean(window.events, window.start_us, window.end_us))
+                for window in cut_windows(packets, rate_hz)
+            ]
             share, undone = min(_share_of_a_core(windows) for _ in range(3))
             work = f"Rotation from events, 640x480, {per_second:.1f} M events/s, {rate_hz} Hz, {name}"
             target = "0.15" if shake else ""
