@@ -1,6 +1,7 @@
 """Recordings, recognised by their content and streamed in bounded memory."""
 
 import logging
+import re
 from importlib import import_module
 from itertools import islice
 from pathlib import Path
@@ -15,19 +16,10 @@ __all__ = ["FileSettings", "companion_files", "is_recording", "open_file"]
 
 logger = logging.getLogger(__name__)
 
-_RECORDING_SUFFIXES = {
-    ".aedat",
-    ".aedat4",
-    ".bag",
-    ".dat",
-    ".db3",
-    ".es",
-    ".h5",
-    ".hdf5",
-    ".mcap",
-    ".npz",
-    ".raw",
-}
+_RECORDING_SUFFIX = re.compile(
+    r"\.(aedat4?|bag|dat|db3|es|h5|hdf5|mat|mcap|np[yz]|raw|avi|mkv|mov|mp4|webm)", re.IGNORECASE
+)
+"""A file with such a name is a recording at fault, even if it is empty or its start is damaged."""
 _ANY_SIZE = {"width": MAX_SIDE_PX, "height": MAX_SIDE_PX}  # spares a search for the size
 
 
@@ -61,7 +53,7 @@ def is_recording(path: Path, settings: FileSettings | None = None) -> bool:
     try:
         reader = find_reader(path)
     except SourceError:
-        return path.suffix.lower() in _RECORDING_SUFFIXES
+        return bool(_RECORDING_SUFFIX.fullmatch(path.suffix))
     try:
         if reader != VIDEO:
             _peek(reader, path, settings)
@@ -112,4 +104,7 @@ def _recording_in(path: Path) -> Path:
 
 
 def _is_video(path: Path) -> bool:
-    return path.suffix.lower() not in _RECORDING_SUFFIXES and find_reader(path) == VIDEO
+    try:
+        return find_reader(path) == VIDEO
+    except SourceError:
+        return False

@@ -27,6 +27,7 @@ _IMU_ROWS = 1024
 _MAX_COLUMNS = 16
 _LATEST_S = 4e9
 _MAX_SMALL_VALUES = 16
+_CAMERA_IN_NAME = re.compile(r"^(left|right|cam\d+)_|_(left|right|cam\d+)$")
 _OWN_IMU = ImuArrays("imu_t", "gyro", "accel")
 _KALIBR_KEYS = ("resolution", "intrinsics", "distortion_coeffs", "distortion_model")
 
@@ -74,7 +75,8 @@ class ArrayRecording(TableRecording):
             self.format, f"{path.parent.name}/{path.name}", self._stream, " ".join(sorted(self._arrays))
         )
         self._settle_columns(names, self._table.numeric, marks, Path(self.name))
-        size = self._stated_size()
+        if size := self._stated_size():
+            self._check_not_transposed(size)
         is_own_layout = size and self._time_name and self._sample[0].dtype.kind in "iu"
         self._settle_time_unit(self._stated_time_unit(), "us" if is_own_layout else None)
         self._time_offset_us = self._read_time_offset_us()
@@ -144,6 +146,8 @@ class ArrayRecording(TableRecording):
         groups: dict[str, dict[str, StoredArray]] = defaultdict(dict)
         for path, array in self._arrays.items():
             group, _, name = path.rpartition("/")
+            if camera := _CAMERA_IN_NAME.search(name):
+                group, name = f"{group}/{camera[0].strip('_')}".lstrip("/"), name.replace(camera[0], "", 1)
             if array.dtype.names and len(array.shape) == 1:
                 if find_roles(array.dtype.names) or (self._settings.columns and len(array.dtype.names) >= 4):
                     named[path] = _records(array)

@@ -23,6 +23,7 @@ _ROLE_WORDS = {
     "y": {"y", "ys", "row"},
     "p": {"p", "ps", "pol", "pols", "polarity", "polarities", "on", "sign"},
 }
+_LABEL_WORDS = {"label", "class", "visible", "visibility", "valid", "occluded", "blink", "close", "closed"}
 
 
 def name_words(name: str) -> set[str]:
@@ -62,14 +63,14 @@ def is_polarity(values: Column) -> bool:
 
 
 def is_rising(values: Column) -> bool:
-    return _is_rare(values[1:] < values[:-1])
+    return is_rare(values[1:] < values[:-1])
 
 
 def is_within(values: Column, limit: int) -> bool:
-    return _is_rare(values >= limit)
+    return is_rare(values >= limit)
 
 
-def _is_rare(flags: NDArray[np.bool_]) -> bool:
+def is_rare(flags: NDArray[np.bool_]) -> bool:
     return bool(flags.sum() <= _STRAY_SHARE * len(flags))
 
 
@@ -82,19 +83,23 @@ def infer_columns(sample: Sequence[Column], names: Sequence[str]) -> list[int]:
     values = [np.nan_to_num(column.astype(np.float64), nan=0, posinf=0, neginf=0) for column in sample]
     polarities = [place for place, column in enumerate(values) if is_polarity(column)]
     others = [place for place in range(len(values)) if place not in polarities]
-    positive = [place for place in others if values[place].max() >= 1 and _is_rare(values[place] <= -1)]
+    positive = [place for place in others if values[place].max() >= 1 and is_rare(values[place] <= -1)]
     is_like_events = polarities and len(positive) >= 2 and (len(values) == 4 or not any(names))
     refusal = FormatError if is_like_events and len(values) <= 5 else NoEventsError
     if len(values) != 4:
         raise refusal(
             f"it has {len(values)} columns, not named t, x, y and p; name them, as in --columns t,x,y,p"
         )
-    times = [p for p in others if not _is_rare((values[p] % 1 != 0) | (values[p] >= MAX_SIDE_PX))]
+    times = [p for p in others if not is_rare((values[p] % 1 != 0) | (values[p] >= MAX_SIDE_PX))]
     if len(times) != 1:
         times = [place for place in times or others if is_rising(values[place])]
     pixels = [place for place in positive if place not in times]
     if len(times) != 1 or len(polarities) != 1 or len(pixels) != 2:
         raise refusal("the order of its columns is ambiguous; give it, as in --columns t,x,y,p")
+    if name_words(flag := names[polarities[0]]) & _LABEL_WORDS:
+        raise NoEventsError(
+            f"its {flag!r} makes it labels; if it is events, name its columns, as in --columns t,x,y,p"
+        )
     x, y = pixels
     if name_words(names[x]) & _ROLE_WORDS["y"] or name_words(names[y]) & _ROLE_WORDS["x"]:
         x, y = y, x

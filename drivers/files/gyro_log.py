@@ -21,6 +21,8 @@ MAX_GYRO_RAD_S = 70.0
 TOO_FAST = f"has a turn of over {MAX_GYRO_RAD_S:g} rad/s; check imu_gyro_unit and imu_columns"
 ROWS_TO_JUDGE = 32
 
+_SPINNING_RAD_S = 9.0
+"""A hand does not keep this up. Degrees give more, and so does gravity in an accelerometer's rows."""
 _REPEAT_US = 100_000
 """A lesser fall in time is passed on, to be counted as an IMU fault."""
 _JAER_MARK = "imu-samples: One measurement per line"
@@ -46,6 +48,7 @@ class GyroColumns:
     time_name: str
     scales: Sequence[float]
     """Rad/s for one unit of each axis."""
+    is_unit_stated: bool
 
     @classmethod
     def find(
@@ -57,7 +60,8 @@ class GyroColumns:
         """
         places = find_gyro(split_names(given) if given else names)
         if not places and not given and len(numeric) == 4 and not _find_axes(_ACCEL_NAMES, names):
-            places = list(numeric)
+            axes = _find_axes([r".*{axis}"], [names[place] for place in numeric[1:]]) or range(3)
+            places = [numeric[0], *(numeric[1 + axis] for axis in axes)]
         if not places or max(places) > max(numeric):
             raise FormatError(
                 f"cannot tell which of its {len(numeric)} columns are the time and the gyro; "
@@ -67,9 +71,11 @@ class GyroColumns:
             scales = gyro_scales([unit] * 3, "")
         else:
             labels = [split_names(given), names] if given else [names]
-            units = [" ".join(_after_axis(each[place]) for each in labels) for place in places[1:]]
+            units = [" ".join(_unit_in(each[place]) for each in labels) for place in places[1:]]
             scales = gyro_scales(units, remarks)
-        return cls(places, (split_names(given) if given else names)[places[0]], scales)
+        return cls(
+            places, (split_names(given) if given else names)[places[0]], scales or [1.0] * 3, bool(scales)
+        )
 
     def time_unit(self, times: Column) -> TimeUnit:
         if len(times := times[np.abs(times) < 1e30][:ROWS_TO_JUDGE]) < 2:
@@ -79,6 +85,9 @@ class GyroColumns:
 
 def find_gyro(names: Sequence[str]) -> list[int] | None:
     """The places of t, gx, gy and gz, if the names give them all."""
+    names = [
+        "" if re.search(r"[(\[](g|m/s.*)[)\]]", _plain(name)) else name for name in names
+    ]  # gravity's `gx`
     time, axes = _find_name(_TIME_NAMES, names), _find_axes(_GYRO_NAMES, names)
     return [time, *axes] if time is not None and axes and time not in axes else None
 
@@ -98,12 +107,17 @@ def _find_name(patterns: Sequence[str], names: Sequence[str]) -> int | None:
 
 
 def _plain(name: str) -> str:
-    return re.sub(r"(?<=[a-z][XYZ])(?=[A-Z][a-z])", " ", name[:100]).lower()  # `gyroXDeg`
+    spaced = re.sub(r"(?<=[a-z][XYZ])(?=[A-Z][a-z])", " ", name[:100]).lower()  # `gyroXRpm`
+    return re.sub(r"(?<=[xyz])(?=m?(dps|deg|rad))", " ", spaced)
 
 
-def _after_axis(name: str) -> str:
-    """What may be a unit: not the path in a name such as `/imu/gyro/x`."""
-    return re.sub(r"^[^(\[]*?[xyz](?![a-z])", "", _plain(name))
+def _unit_in(name: str) -> str:
+    """What follows the axis, and a unit before it: not the path in a name such as `/imu/gyro/x`."""
+    return re.sub(
+        r"^[^(\[]*?[xyz](?![a-z])",
+        lambda start: " ".join(re.findall("m?(?:dps|deg)|mrad", start[0])),
+        _plain(name),
+    )
 
 
 def read_gyro_log(
@@ -122,7 +136,7 @@ def read_gyro_log(
         table = TextTable(lambda: path.open("rb"), find_gyro, "a gyro sample", CHUNK_BYTES)
     except NoEventsError as error:
         raise FormatError(f"it has no lines of `t gx gy gz`; {error}") from error
-    names, remarks = table.names, "\n".join(table.preamble)
+    names, remarks = table.names, "\n".join([*table.preamble, *table.first_cells])  # a cell may hold the unit
     if usual_columns and not find_gyro(names) and len(split_names(usual_columns)) == len(table.numeric):
         names = split_names(usual_columns)
     gyro = GyroColumns.find(names, table.numeric, remarks, columns, unit)
@@ -155,6 +169,16 @@ def read_gyro_log(
     samples = join_imu(parts)
     if names is not table.names and _is_gravity(samples["gyro"]) and not _is_gravity(samples["accel"]):
         raise FormatError(f"its columns are not {usual_columns}: that gyro would be reading gravity")
+    speeds = np.linalg.norm(np.nan_to_num(samples["gyro"]), axis=1)
+    if (
+        not gyro.is_unit_stated
+        and len(speeds) >= ROWS_TO_JUDGE
+        and np.percentile(speeds, 75) > _SPINNING_RAD_S
+    ):
+        raise FormatError(
+            f"it states no unit, and would keep turning at over {_SPINNING_RAD_S:g} rad/s; "
+            "set imu_gyro_unit, and see that all its rows are the gyro's"
+        )
     return samples
 
 

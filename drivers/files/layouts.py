@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ..source import MAX_SIDE_PX
 from .columns import Column, is_within
-from .recording import Size
+from .recording import KNOWN_SIZES, Size
 from .settings import TimeUnit
 
 
@@ -51,6 +51,8 @@ class Layout:
 
     columns: str | None = None
     time_unit: TimeUnit | None = None
+    usual_time_unit: TimeUnit | None = None
+    """For a layout that others imitate in other units: it spares the warning, but none of the checks."""
     size: Size | None = None
     usual_sizes: Sequence[Size] = ()
     """The first that holds the events is taken, unless they fill another known sensor."""
@@ -76,6 +78,15 @@ class Layout:
 def _is_in_32nds(x: Column, y: Column, p: Column) -> bool:
     is_on_pixels = len(x) > 1 and not (x % 32).any() and not (y % 32).any() and x.max() > 970
     return is_on_pixels or not (is_within(x, MAX_SIDE_PX) and is_within(y, MAX_SIDE_PX))
+
+
+def _counts_from_one(x: Column, y: Column, p: Column) -> bool:
+    """No event is at 0, and some are just beyond a known sensor."""
+    sides = x.max(initial=0), y.max(initial=0)
+    return bool(x.all() and y.all()) and any(
+        sides[0] <= width and sides[1] <= height and (sides[0] == width or sides[1] == height)
+        for width, height in KNOWN_SIZES
+    )
 
 
 _DAVIS240, _DAVIS346, _VGA, _HD = (240, 180), (346, 260), (640, 480), (1280, 720)
@@ -152,6 +163,7 @@ LAYOUTS = [
         time_unit="us",
         first_pixel=1,
     ),
+    Layout("MATLAB's pixels, which count from 1", "mat", fits=_counts_from_one, first_pixel=1),
     Layout(
         "jAER's text export",
         "text",
@@ -169,12 +181,13 @@ LAYOUTS = [
         file=r"(^|/)events\.txt(\.\w+)?$",
         needs_sidecar=True,
         columns="t,x,y,p",
+        usual_time_unit="s",
         usual_sizes=[_DAVIS240, _DAVIS346],
         imu_file="imu.txt",
         imu_columns="t ax ay az gx gy gz",
         lens_files=["calib.txt"],
     ),
-    Layout("E2VID", "text", contents=r"\A\d+ \d+\Z", columns="t,x,y,p"),
+    Layout("E2VID", "text", contents=r"\A\d+ \d+\Z", columns="t,x,y,p", usual_time_unit="s"),
     Layout(
         "THU-EACT-50",
         "text",
@@ -183,6 +196,7 @@ LAYOUTS = [
             (p == -1).any() and (p == 0).any() and (x < 1280).all() and (y < 800).all()
         ),
         columns="y,x,_,p,t",
+        usual_time_unit="us",
         size=(1280, 800),
     ),
 ]

@@ -31,7 +31,7 @@ MAX_BLOCK_BYTES = 1 << 27
 
 _PACKET_EVENTS = 1 << 16
 
-_KNOWN_SIZES = [(128, 128), (240, 180), (304, 240), (320, 240), (346, 260), (640, 480), (1280, 720)]
+KNOWN_SIZES = [(128, 128), (240, 180), (304, 240), (320, 240), (346, 260), (640, 480), (1280, 720)]
 _SIZE_SLACK = 0.93
 _EVENTS_TO_TRUST_SIZE = 100_000
 _EVENTS_TO_JUDGE_DROPS = 1_000_000
@@ -179,7 +179,7 @@ class Recording(Source):
             self._note("size", "it is usual for such a file, and holds the events")
         elif not stated:
             guess = f"its events suggest {size[0]}x{size[1]} (--width and --height set it)"
-            if size[::-1] in _KNOWN_SIZES and size not in _KNOWN_SIZES:
+            if size[::-1] in KNOWN_SIZES and size not in KNOWN_SIZES:
                 guess += (
                     f". That is a known sensor, {size[1]}x{size[0]}, transposed: if x and y are swapped, "
                     "give their order, as in --columns t,y,x,p"
@@ -201,7 +201,7 @@ class Recording(Source):
                 if len(x):
                     width, height = max(width, int(x.max()) + 1), max(height, int(y.max()) + 1)
                 seen += len(events)
-                if seen >= _EVENTS_TO_TRUST_SIZE and (width, height) in _KNOWN_SIZES:
+                if seen >= _EVENTS_TO_TRUST_SIZE and (width, height) in KNOWN_SIZES:
                     break
         except SourceError:
             if not width:  # otherwise the good part plays first
@@ -210,7 +210,7 @@ class Recording(Source):
             raise FormatError(
                 f"it states no size and has no event within the limit of {MAX_SIDE_PX} pixels a side"
             )
-        sizes = [*_KNOWN_SIZES, *(size[::-1] for size in _KNOWN_SIZES if size[0] != size[1])]
+        sizes = [*KNOWN_SIZES, *(size[::-1] for size in KNOWN_SIZES if size[0] != size[1])]
         filled = [
             size for size in sizes if _SIZE_SLACK * size[0] <= width and _SIZE_SLACK * size[1] <= height
         ]

@@ -20,6 +20,7 @@ from .columns import (
     infer_columns,
     is_camera_name,
     is_polarity,
+    is_rare,
     is_rising,
     name_words,
     parse_order,
@@ -31,9 +32,18 @@ from .pace import guess_time_unit
 from .recording import FormatError, Recording, Size, choose_stream, count_leading
 from .settings import TimeUnit
 from .text_table import TextPath
-from .units import ROWS_TO_JUDGE_TIMES, check_precision, count_times, named_time_unit, to_microseconds
+from .units import (
+    PER_SECOND,
+    ROWS_TO_JUDGE_TIMES,
+    check_precision,
+    count_times,
+    named_time_unit,
+    to_microseconds,
+)
 
 _MAX_CAMERAS = 256
+_LONGEST_FRAME_S = 0.1
+"""Within a frame, a simulator may write its events in any order."""
 
 
 class Rows(NamedTuple):
@@ -174,11 +184,14 @@ class TableRecording(Recording):
             self._unit, is_sure = guess_time_unit(
                 self._sample[:3], lambda: self._read_whole(self._places[0]), expected
             )
-            warn = not is_sure and (self._layout is UNKNOWN or self._unit != (self._layout.time_unit or "s"))
+            warn = not is_sure and self._unit != (self._layout.time_unit or self._layout.usual_time_unit)
             grounds = (
                 "as is usual for its layout" if self._unit == expected else "from the times' size and pace"
             )
         check_precision(times, self._unit)
+        steps_s = np.diff(times[np.isfinite(times)].astype(np.float64) / PER_SECOND[self._unit])
+        if len(steps_s) >= ROWS_TO_JUDGE_TIMES and not is_rare(steps_s < -_LONGEST_FRAME_S):
+            raise FormatError("its events are not in the order of their times; sort them, or check --columns")
         assumed = f"it does not state the unit of its times; {self._unit} is assumed (--time-unit sets it)"
         self._note("time_unit", assumed if warn else f"{self._unit}, {grounds}", warn=warn)
 
@@ -192,6 +205,15 @@ class TableRecording(Recording):
         x, y = self._sample[1:3]
         fits, fits_turned = (bool(((x < width) & (y < height)).all()) for width, height in (size, size[::-1]))
         return (size[1], size[0]) if fits_turned and not fits else size
+
+    def _check_not_transposed(self, size: Size) -> None:
+        x, y = self._sample[1:3]
+        is_given = self._settings.width and self._settings.height
+        if not is_given and self._orient_size(size) != size and not is_rare((x >= size[0]) | (y >= size[1])):
+            raise FormatError(
+                f"it states a size of {size[0]}x{size[1]}, but its events fit {size[1]}x{size[0]}; "
+                "swap x and y with --columns, or set --width and --height"
+            )
 
     def _layout_size(self) -> Size | None:
         if self._layout.size:

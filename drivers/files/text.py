@@ -20,6 +20,7 @@ from .gyro_log import find_gyro
 from .layouts import Marks
 from .recording import FormatError, NoEventsError, Size
 from .tables import Rows, TableRecording
+from .text_lines import split_names
 from .text_table import TextPath, TextTable
 from .units import remarked_time_unit
 
@@ -59,7 +60,13 @@ class TextRecording(TableRecording):
 
     def _open_table(self) -> tuple[TextPath, TextTable]:
         path = Path(self.name)
-        return path, self._table_in(lambda: path.open("rb"))
+        try:
+            return path, self._table_in(lambda: path.open("rb"))
+        except NoEventsError as error:
+            header = self._read_at(0, HEAD_BYTES).decode("utf-8-sig", "replace").partition("\n")[0]
+            if find_roles(split_names(header)):  # a recording after all, and one at fault
+                raise FormatError(error) from error
+            raise
 
     def _table_in(self, open_bytes: Callable[[], IO[bytes]], unpacked_bytes: int | None = None) -> TextTable:
         return TextTable(open_bytes, _find_events_or_gyro, "an event", self._chunk_bytes, unpacked_bytes)

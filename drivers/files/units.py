@@ -95,25 +95,29 @@ _GYRO_UNITS = {
     r"\brev\w* *(/|per) *s": math.tau,
     r"\b(m|milli ?)(dps|deg|°)": _DEGREE / 1000,
     r"\b(m|milli ?)rad": 1e-3,
-    r"\b(deg|dps|grad|d *(/|per)? *s(ec)?\b)|[°º˚\ufffd]|\bo */ *s": _DEGREE,  # U+FFFD was Latin-1's °
+    r"\b(deg|d\.?p\.?s|grad|d *(/|per)? *s(ec)?\b)|[°º˚\ufffd]|\bo */ *s": _DEGREE,  # U+FFFD was Latin-1's °
     r"\brad|\b(1|r) */ *s": 1.0,
     r"/": None,
 }
 _UNIT_IN_A_SENTENCE = re.compile(
-    r"\b(m?dps|(m?deg[a-z]*|m?rad[a-z]*|d)\W*(/|per)\W*s(ec|\b))|\b(deg|rad) s\W*1|[°º\ufffd] */ *s",
+    r"\b(m?dps|(m?deg[a-z]*|m?rad[a-z]*|d)\W*(/|per)\W*s(ec|\b))|\b(deg|rad) s\W*1|[°º\ufffd] */ *s"
+    r"|(?<=gyro in )(degrees|radians)",
     re.IGNORECASE,
 )
 
 
 def gyro_scales(units: list[str], remarks: str) -> list[float]:
-    """Rad/s for one unit of each axis: by what follows its name, or the other axes', or the `remarks`."""
+    """Rad/s for one unit of each axis: by what follows its name, or the other axes', or the `remarks`.
+
+    Empty if none of them gives a unit.
+    """
     scales = [_gyro_scale(unit) for unit in units]
     known = {scale for scale in scales if scale} or {
         _gyro_scale(match[0]) or 1.0 for match in _UNIT_IN_A_SENTENCE.finditer(remarks)
     }
     if len(known) > 1 and not all(scales):
         raise FormatError("its header gives the gyro several units; set imu_gyro_unit")
-    return [scale or max(known, default=1.0) for scale in scales]
+    return [scale or max(known) for scale in scales] if known else []
 
 
 def _gyro_scale(unit: str) -> float | None:

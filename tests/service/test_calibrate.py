@@ -39,7 +39,9 @@ def assert_found(settings):
 
 def test_the_written_settings_turn_compensation_on(shaking, tmp_path):
     def share_stabilized(*options):
-        lines = run_evlive("process", shaking, "--set", "stabilization.source=imu", *options).stdout.splitlines()
+        lines = run_evlive(
+            "process", shaking, "--set", "stabilization.source=imu", *options
+        ).stdout.splitlines()
         return np.mean([json.loads(line)["stabilized"] for line in lines])
 
     _, settings = calibrate(shaking, tmp_path / "new.toml", "--rotate", 90, "--mirror")

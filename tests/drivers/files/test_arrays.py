@@ -138,6 +138,8 @@ def test_a_wild_timestamp_does_not_disturb_the_imu(tmp_path):
     ("change", "message"),
     [
         ({"x": X[:-1]}, "differ in length"),
+        ({"t": np.random.default_rng(0).permutation(T * 20)}, "not in the order of their times"),
+        ({"width": 480, "height": 640}, "its events fit 640x480"),
         ({"x": X / 640, "y": Y / 480}, "shares of the picture"),
         ({"p": P.reshape(2, -1)}, "needs arrays or fields t, x, y and p"),
         ({"x": X.astype(object)}, "pickled"),
@@ -247,10 +249,15 @@ def test_cameras_that_share_a_table_or_differ_by_a_word_need_a_choice(tmp_path):
     np.savez(tmp_path / "a.npz", **columns(EVENTS), cam=camera)
     np.savetxt(tmp_path / "a.csv", np.c_[camera, T, X, Y, P], "%d", ",", header="camera_id,t,x,y,p")
     np.savez(tmp_path / "b.npz", events_0=EVENTS[camera == 0], events_3=EVENTS[camera == 3])
-    for name in ("a.npz", "a.csv", "b.npz"):
-        with pytest.raises(SourceError, match=r"--stream: \w*0, \w*3"):
+    np.savez(
+        tmp_path / "c.npz",
+        **columns(EVENTS[:9]),
+        **{f"{key}_right": EVENTS[camera == 3][key] for key in "txyp"},
+    )
+    for name, stream in (("a.npz", "3"), ("a.csv", "3"), ("b.npz", "3"), ("c.npz", "right")):
+        with pytest.raises(SourceError, match=rf"--stream: \S+, \w*{stream}"):
             open_file(tmp_path / name)
-        played = Played(tmp_path / name, 1000, stream="3")
+        played = Played(tmp_path / name, 1000, stream=stream)
         assert played.is_exactly(EVENTS[camera == 3])
         assert not played.dropped
 

@@ -156,6 +156,14 @@ def test_matlab_files_are_read_upright(tmp_path, variables):
     assert Played(tmp_path / "a.mat").is_exactly(EVENTS)
 
 
+@pytest.mark.parametrize("first_pixel", [0, 1])
+def test_matlab_pixels_that_end_just_beyond_a_sensor_count_from_one(tmp_path, first_pixel):
+    events = random_events(width=346, height=260)
+    shifted = {side: events[side] + first_pixel for side in "xy"}
+    scipy.io.savemat(tmp_path / "a.mat", columns(events) | shifted)
+    assert Played(tmp_path / "a.mat").is_exactly(events)
+
+
 @pytest.fixture
 def ecd(tmp_path):
     folder = tmp_path / "ecd"
@@ -292,6 +300,7 @@ def test_a_zip_of_two_recordings_needs_a_choice(tmp_path):
         "5000000 0.1 0.5 0.2\n5001000 0.1 0.5 0.2\n",
         "class,startTime_usec,endTime_usec\n1,80048239,85092709\n",
         "frame,x,y,w,h,class\n1,20,30,40,50,0\n2,20,30,40,50,1\n",
+        "t_us,x,y,visible\n33333,101,91,1\n66666,102,90,0\n",
         "0 0.5 0.5 0.1 0.2\n1 0.4 0.5 0.1 0.2\n",
         '{"t_us": 5, "box": [1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0]}\n',
         "# Notes\n\nNothing moved.\n",
@@ -302,6 +311,15 @@ def test_a_zip_of_two_recordings_needs_a_choice(tmp_path):
 def test_logs_labels_and_notes_are_no_recordings(tmp_path, content):
     (tmp_path / "a.txt").write_text(content)
     assert not is_recording(tmp_path / "a.txt")
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [("a.npy", ""), ("a.MP4", ""), ("a.csv", "t,x,y,p\n"), ("a.csv", "t,x,y,p\n5,1,2,up\n")],
+)
+def test_a_recording_with_nothing_to_read_is_still_one(tmp_path, name, content):
+    (tmp_path / name).write_text(content)
+    assert is_recording(tmp_path / name)
 
 
 def test_boxes_and_maps_are_no_recordings_but_a_damaged_or_ambiguous_one_is(tmp_path):
