@@ -64,7 +64,8 @@ class GyroTrack:
 
     def mean_rate(self, start_us: int, end_us: int) -> tuple[float, float, float]:
         """In rad/s, over a span that may hold any number of whole turns. Gaps count as no turn."""
-        return _mean_rate(self.t_us, self._rates, self._measured, start_us, end_us)
+        x, y, z = _mean_rate(self.t_us, self._rates, self._measured, start_us, end_us)
+        return round(x, 5), round(y, 5), round(z, 5)
 
     def covers(self, start_us: int, end_us: int) -> bool:
         """Whether the gyro told how the camera turned throughout this span."""
@@ -147,7 +148,7 @@ def _mean_rate(
             x += share * (rates[knot, 0] + rates[knot + 1, 0])
             y += share * (rates[knot, 1] + rates[knot + 1, 1])
             z += share * (rates[knot, 2] + rates[knot + 1, 2])
-    return round(x, 5), round(y, 5), round(z, 5)
+    return x, y, z
 
 
 @kernel
