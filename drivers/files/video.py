@@ -51,7 +51,7 @@ class Video:
 
     def timed_frames(self) -> Iterator[tuple[float, Image]]:
         """Each frame from 0 to 1, and its time in seconds since the first."""
-        t_s, stamp_s, reached_s, count = 0.0, None, 0.0, 0
+        t_s, stamp, reached_s, count = 0.0, None, 0.0, 0
 
         def damage() -> str:
             return (
@@ -59,16 +59,19 @@ class Video:
             )
 
         with self._open(damage) as (container, stream):
+            tick_s = float(stream.time_base or 0)
             for packet in container.demux():
                 if packet.pts is not None and packet.time_base:  # the sound may be longer than the picture
                     reached_s = max(
                         reached_s, float((packet.pts + (packet.duration or 0)) * packet.time_base)
                     )
                 for frame in stream.decode(packet) if packet.stream is stream else ():
-                    step_s = frame.time - stamp_s if frame.time is not None and stamp_s is not None else 0
+                    # An AVI stores no times to show frames at, and FFmpeg's guesses are out of order.
+                    before, stamp = stamp, frame.dts if container.format.name == "avi" else frame.pts
+                    step_s = 0.0 if before is None or stamp is None else (stamp - before) * tick_s
                     if count:  # a bare stream has no times, and joined ones start over
                         t_s += step_s if 0 < step_s < _MAX_FRAME_S else 1 / self.frame_hz
-                    stamp_s, count = frame.time, count + 1
+                    count += 1
                     grey = cv2.resize(
                         frame.to_ndarray(format="gray", threads=1), self._size, interpolation=cv2.INTER_AREA
                     )

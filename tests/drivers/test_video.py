@@ -16,10 +16,10 @@ PERFECT = Pixels(threshold_spread=0, noise_hz=0, hot_pixels=0)
 CODECS = {".avi": "mjpeg", ".mp4": "libx264", ".mkv": "libx264", ".webm": "libvpx"}
 
 
-def write_frames(path, frames, times_ms=None, display=None):
+def write_frames(path, frames, times_ms=None, display=None, codec=None):
     """At 25 frames a second, unless they have times."""
     with av.open(str(path), "w") as container:
-        stream = container.add_stream(CODECS[path.suffix], 25)
+        stream = container.add_stream(codec or CODECS[path.suffix], 25)
         stream.height, stream.width = frames[0].shape
         stream.pix_fmt = "yuvj420p" if path.suffix == ".avi" else "yuv420p"
         if times_ms is not None:
@@ -53,6 +53,13 @@ def test_a_video_plays_at_its_own_speed_and_is_marked_simulated(tmp_path):
     assert packets[-1].clock_us == 19 * 40_000
     last = packets[-1].events
     assert np.median(last["x"][last["p"] == 1]) == pytest.approx(44.5, abs=1)
+
+
+def test_an_avi_whose_frames_are_stored_out_of_order_plays_at_its_own_speed(tmp_path):
+    texture = np.random.default_rng(0).integers(0, 255, (6, 16), np.uint8).repeat(8, 0).repeat(8, 1)
+    frames = [texture[:, shift : shift + 64].copy() for shift in range(40)]
+    video = Video(write_frames(tmp_path / "h264.avi", frames, codec="libx264"))
+    assert [t_s for t_s, _ in video.timed_frames()] == pytest.approx(np.arange(40) / 25)
 
 
 def test_a_large_video_is_shrunk(tmp_path):
