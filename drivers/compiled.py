@@ -1,13 +1,11 @@
 """The one way that evlive compiles per-event and per-pixel loops."""
 
-import functools
-import pickle
 from collections.abc import Callable
 from contextlib import suppress
-from pathlib import Path
 from typing import TypeVar, cast
 
 import numba
+from numba.core.caching import FunctionCache
 
 _Function = TypeVar("_Function", bound=Callable[..., object])
 
@@ -15,23 +13,25 @@ _Function = TypeVar("_Function", bound=Callable[..., object])
 _FAST_MATH = {"reassoc", "contract", "arcp", "nsz", "afn"}
 
 
+class _OptionalCache(FunctionCache):  # type: ignore[misc]
+    """numba's own raises if the disk is full, or if a power cut has left a file empty, cut or zeroed."""
+
+    def load_overload(self, signature: object, context: object) -> object:
+        try:
+            return super().load_overload(signature, context)
+        except Exception:  # a damaged pickle may raise anything
+            with suppress(OSError):
+                self.flush()
+            return None
+
+    def save_overload(self, signature: object, compiled: object) -> None:
+        with suppress(Exception):  # saving reads the index too, which may still be damaged
+            super().save_overload(signature, compiled)
+
+
 def kernel(function: _Function) -> _Function:
-    """Compile on first use, cache on disk and release the GIL. Indices are not checked."""
-    options = {"nogil": True, "fastmath": _FAST_MATH, "error_model": "numpy"}
-    try:
-        compiled = numba.njit(cache=True, **options)(function)
-    except RuntimeError:  # neither the install nor the home directory can be written to
-        return cast(_Function, numba.njit(**options)(function))
-    if not numba.config.DISABLE_JIT:
-        _discard_damaged(Path(compiled.stats.cache_path))
+    """Compile on first use, cache on disk if it can, and release the GIL. Indices are not checked."""
+    compiled = numba.njit(nogil=True, fastmath=_FAST_MATH, error_model="numpy")(function)
+    with suppress(RuntimeError):  # neither the install nor the home directory can be written to
+        compiled._cache = _OptionalCache(function)  # as `cache=True` does, which takes no class
     return cast(_Function, compiled)
-
-
-@functools.cache
-def _discard_damaged(cache: Path) -> None:
-    """A power cut can leave a file empty, cut or zeroed. numba compiles again only if the file is gone."""
-    for path in cache.glob("*.nb[ic]"):
-        with suppress(OSError):  # another process may be doing the same
-            data = path.read_bytes()
-            if not (data.startswith(pickle.PROTO) and data.endswith(pickle.STOP)):
-                path.unlink()
