@@ -199,10 +199,11 @@ class Recorder:
     def _try(self, work: Callable[..., None], *arguments: object) -> None:
         try:
             work(*arguments)
-        except OSError as error:
+        except Exception as error:  # were this thread to die, `close` would wait for ever
+            cause = error.strerror if isinstance(error, OSError) else repr(error)
             with self._changed:
                 self.stopped_by = "disk"
-                self._lose((0, 0), f"writing failed: {error.strerror}", grave=True)
+                self._lose((0, 0), f"writing failed: {cause}", grave=True)
 
     def _account_for(self, events: Events, imu: ImuSamples) -> None:
         """These have left the buffer. What is neither in the file nor beyond its size cap is lost."""

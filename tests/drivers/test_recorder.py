@@ -219,3 +219,10 @@ def test_a_recording_that_cannot_work_is_refused_and_leaves_nothing(tmp_path, na
     with pytest.raises(SettingsError, match=message):
         Recorder(tmp_path / name, Sensor(640, 480, has_imu=True), **options)
     assert not list(tmp_path.iterdir())
+
+
+def test_any_error_in_writing_is_reported_and_leaves_nobody_waiting(tmp_path):
+    recorder = Recorder(tmp_path / "nul\0.aedat4", Sensor(8, 8))
+    recorder.write(Packet(make_events([1, 2], 0, 0, 1)))
+    report = recorder.close()
+    assert (report.events_lost, "null" in report.problem) == (2, True)
