@@ -1,11 +1,16 @@
 """The threads on which one camera's slow models run."""
 
-from concurrent.futures import Executor, ThreadPoolExecutor, wait
+import threading
+import time
+from concurrent.futures import Executor, ThreadPoolExecutor
 from weakref import WeakSet
 
 
 class Workers:
-    """A thread for each slow job, so that none waits for another. A thread ends when its stage is dropped."""
+    """A thread for each slow job, so that none waits for another.
+
+    A thread ends when its stage is dropped, but not before its job does.
+    """
 
     def __init__(self, camera_id: str) -> None:
         self._name = f"models {camera_id}"
@@ -18,5 +23,11 @@ class Workers:
         return worker
 
     def join(self, timeout_s: float) -> bool:
-        """Wait for the running jobs. False if one is still busy after the timeout."""
-        return not wait([worker.submit(lambda: None) for worker in self._workers], timeout_s).not_done
+        """End the threads. False if one is still busy after the timeout."""
+        deadline_s = time.monotonic() + timeout_s
+        for worker in self._workers:
+            worker.shutdown(wait=False)
+        threads = [each for each in threading.enumerate() if each.name.rpartition("_")[0] == self._name]
+        for thread in threads:
+            thread.join(max(0.0, deadline_s - time.monotonic()))
+        return not any(thread.is_alive() for thread in threads)

@@ -40,11 +40,11 @@ def one_operator(path, input_shape, operator, *constants):
     return save_model(path, input_shape, [node], {"output": None}, named)
 
 
-def slow_model(path, products=400):
+def slow_model(path, products=400, side=512):
     """Multiplies large matrices for a second or so, and gives one number."""
     nodes = [helper.make_node("Identity", ["input"], ["step0"])]
-    nodes += [helper.make_node("MatMul", [f"step{n}", "unit"], [f"step{n + 1}"]) for n in range(products)]
+    nodes += [helper.make_node("MatMul", ["unit", f"step{n}"], [f"step{n + 1}"]) for n in range(products)]
     nodes += [helper.make_node("ReduceMax", [f"step{products}"], ["output"])]
     return save_model(
-        path, [1, 1, 512, 512], nodes, {"output": None}, {"unit": np.eye(512, dtype=np.float32)}
+        path, [1, 1, side, side], nodes, {"output": None}, {"unit": np.eye(side, dtype=np.float32)}
     )

@@ -66,6 +66,16 @@ def test_users_models_reach_the_client_and_a_slow_one_harms_only_itself(clip, tm
             assert refused.status_code == 422
 
 
+def test_a_model_that_is_switched_off_in_a_long_run_does_not_hold_up_the_stop(clip, tmp_path):
+    path = slow_model(tmp_path / "slow.onnx", products=500, side=3072)
+    with Daemon(clip, "--loop", f"--set=custom.slow.model={path}") as daemon:
+        wait_until(lambda: daemon.camera()["misses"].get("custom.slow"))
+        change = {"custom": {"slow": {"enabled": False}}}
+        assert daemon.http.patch("/cameras/cam0/settings", json=change).is_success
+        daemon.process.terminate()
+        assert daemon.process.wait(30) == 0  # the run takes minutes
+
+
 def test_a_file_that_does_not_fit_stops_the_start(clip, tmp_path):
     path = constant_model(tmp_path / "rgb.onnx", [1, 3, 64, 64], [[[1.0]]])
     run = run_evlive("serve", clip, "--port", 0, f"--set=custom.rgb.model={path}")
