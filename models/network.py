@@ -74,8 +74,8 @@ def _shared_session(path: Path, provider: str, modified_ns: int) -> Any:
     return open_session(path, provider)
 
 
-def open_session(path: Path, provider: str, keep_memory: bool = True) -> Any:
-    """An onnxruntime session on one thread. With `keep_memory` it reuses the buffers of its largest run."""
+def open_session(path: Path, provider: str, shared_arena: bool = False) -> Any:
+    """An onnxruntime session on one thread. Its memory is its own, or from the process's `shared_arena`."""
     import onnxruntime
 
     if provider not in (available := onnxruntime.get_available_providers()):
@@ -86,7 +86,7 @@ def open_session(path: Path, provider: str, keep_memory: bool = True) -> Any:
         raise ModelError(f"{path}: no such model file")
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1
-    options.enable_cpu_mem_arena = keep_memory
+    options.add_session_config_entry("session.use_env_allocators", str(int(shared_arena)))
     options.log_severity_level = 4
     try:
         model = path if str(path).isprintable() else path.read_bytes()  # it takes only UTF-8 names

@@ -4,10 +4,12 @@ import ast
 import json
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import cv2
 import numpy as np
+import onnxruntime
 
 from evlive.drivers.errors import ModelError
 from evlive.drivers.packets import Image
@@ -23,6 +25,16 @@ MAX_VALUES_SENT = 16_384
 MAX_VALUES_READ = 1 << 24
 """Of classes or boxes."""
 _INPUT_TYPES = {"tensor(float)": np.float32, "tensor(float16)": np.float16}
+MAX_MEMORY_BYTES = 4 << 30
+"""For all of them together. A run that asks for more fails, where it might get the whole process killed."""
+
+onnxruntime.create_and_register_allocator(
+    onnxruntime.OrtMemoryInfo(
+        "Cpu", onnxruntime.OrtAllocatorType.ORT_ARENA_ALLOCATOR, 0, onnxruntime.OrtMemType.DEFAULT
+    ),
+    # That strategy takes only what is asked for.
+    onnxruntime.OrtArenaCfg({"max_mem": MAX_MEMORY_BYTES, "arena_extend_strategy": 1}),
+)
 
 
 class CustomModel:
@@ -30,11 +42,12 @@ class CustomModel:
 
     def __init__(self, settings: CustomSettings, sensor: Sensor, provider: str) -> None:
         self._path, self._kind = settings.model, settings.output
-        self._session = open_session(settings.model, provider, keep_memory=False)
-        inputs = self._session.get_inputs()
-        self._size = width, height = self._input_size(inputs, sensor)
+        self._session = open_session(settings.model, provider, shared_arena=True)
+        inputs, metadata = self._session.get_inputs(), self._session.get_modelmeta().custom_metadata_map
+        usual_size = _exported_size(metadata) or (sensor.width, sensor.height)
+        self._size = width, height = self._input_size(inputs, usual_size)
         self._input_name, self._input_type = inputs[0].name, _INPUT_TYPES[inputs[0].type]
-        self._labels = settings.labels or _exported_labels(self._session.get_modelmeta().custom_metadata_map)
+        self._labels = settings.labels or _exported_labels(metadata)
         self._reader = OutputReader(self._labels, (sensor.width / width, sensor.height / height))
         self._outputs = self._session.get_outputs()[: None if self._kind == "raw" else 1]
         for output in self._outputs:
@@ -62,11 +75,11 @@ class CustomModel:
                 return KeypointsAnswer(t_us, self._reader.keypoints(tensors[0]))
         return RawAnswer(t_us, {name: tensor.tolist() for name, tensor in zip(names, tensors, strict=True)})
 
-    def _input_size(self, inputs: list[Any], sensor: Sensor) -> tuple[int, int]:
-        """Width and height. A side that the file leaves free is the sensor's."""
+    def _input_size(self, inputs: list[Any], usual: tuple[int, int]) -> tuple[int, int]:
+        """Width and height. A side that the file leaves free is the `usual` one."""
         match [(each.type in _INPUT_TYPES, *_sizes(each.shape)) for each in inputs]:
             case [(True, 1 | None, 1 | None, height, width)] if max(height or 0, width or 0) <= MAX_SIDE_PX:
-                return width or sensor.width, height or sensor.height
+                return width or usual[0], height or usual[1]
         found = " and ".join(f"{each.type} {json.dumps(each.shape)}" for each in inputs) or "missing"
         raise ModelError(
             f"{self._path}: the input should be one tensor(float) [1, 1, height, width], "
@@ -100,3 +113,12 @@ def _exported_labels(metadata: dict[str, str]) -> tuple[str, ...] | None:
         return tuple(map(str, ast.literal_eval(metadata["names"]).values()))
     except (AttributeError, KeyError, SyntaxError, ValueError):
         return None
+
+
+def _exported_size(metadata: dict[str, str]) -> tuple[int, int] | None:
+    """Ultralytics writes the height and width to use. Even with free axes, most others would fail."""
+    with suppress(KeyError, ValueError):
+        match json.loads(metadata["imgsz"]):
+            case [int(height), int(width)] if 0 < height <= MAX_SIDE_PX and 0 < width <= MAX_SIDE_PX:
+                return width, height
+    return None

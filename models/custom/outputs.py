@@ -15,7 +15,8 @@ from .settings import CustomSettings
 
 MAX_CLASSES_SENT, MAX_BOXES_SENT = 5, 300
 _MAX_CANDIDATES = 3000
-_FEWEST_FINISHED_ROWS = 100
+_MANY_ROWS = 100
+"""So many are boxes rather than classes, unless there are more columns still."""
 
 LAYOUTS = {
     "classes": "[1, classes]",
@@ -29,10 +30,11 @@ def fits(output: str, shape: Sequence[int | None], labels: Sequence[str] | None)
     match output, tuple(shape):
         case "classes", (1 | None, classes):
             return classes is None or (classes == len(labels) if labels else classes > 0)
-        case "boxes", (1 | None, rows, _):
-            if rows is None or _is_finished(shape):
+        case "boxes", (1 | None, rows, columns):
+            if rows is None or _is_finished(shape, labels):
                 return True
-            return rows == 4 + len(labels) if labels else rows > 4
+            is_transposed = columns is not None and rows > max(columns, _MANY_ROWS)  # as YOLOv5's is
+            return rows == 4 + len(labels) if labels else rows > 4 and not is_transposed
         case "keypoints", (1 | None, _, 2 | 3 | None):
             return True
     return output == "raw"
@@ -56,7 +58,7 @@ class OutputReader:
 
     def boxes(self, tensor: Floats, settings: CustomSettings) -> tuple[LabelledBox, ...]:
         """The boxes that score enough, less those that a better one with the same label covers."""
-        corners, sizes, scores, classes = _candidates(tensor)
+        corners, sizes, scores, classes = _candidates(tensor, self.labels)
         likely = np.flatnonzero(scores >= settings.min_score)
         likely = likely[np.argsort(-scores[likely], kind="stable")[:_MAX_CANDIDATES]]
         boxes = np.hstack([corners[likely] * self.scale, sizes[likely] * self.scale]).round(2).tolist()
@@ -77,15 +79,16 @@ class OutputReader:
         return self.labels[index] if self.labels and 0 <= index < len(self.labels) else str(index)
 
 
-def _candidates(tensor: NDArray[Any]) -> tuple[NDArray[Any], ...]:
+def _candidates(tensor: NDArray[Any], labels: Sequence[str] | None) -> tuple[NDArray[Any], ...]:
     """Each one's top left corner, size, score and class."""
-    if _is_finished(tensor.shape):
+    if _is_finished(tensor.shape, labels):
         rows = tensor[0]
         return rows[:, :2], rows[:, 2:4] - rows[:, :2], rows[:, 4], rows[:, 5]
     centres, sizes, scores = np.split(tensor[0].T, [2, 4], axis=1)
     return centres - sizes / 2, sizes, scores.max(axis=1), scores.argmax(axis=1)
 
 
-def _is_finished(shape: Sequence[int | None]) -> bool:
+def _is_finished(shape: Sequence[int | None], labels: Sequence[str] | None) -> bool:
     """An export with suppression inside has rows of two corners, a score and a class."""
-    return shape[2] == 6 and (shape[1] or 0) >= _FEWEST_FINISHED_ROWS
+    _, rows, columns = shape
+    return columns == 6 and (rows != 4 + len(labels) if labels else (rows or 0) >= _MANY_ROWS)

@@ -40,12 +40,12 @@ class CustomStage(Stage[dict[str, CustomSettings], dict[str, Answer | None]]):
             try:
                 if answer := job.collect(seen.window, turn.wait):
                     self._answers[name] = answer
-                    self._failing.discard(_task(name))
+                    self._failing.discard(name)
             except Exception as error:  # onnxruntime's errors share no narrower base
                 self._answers[name] = None
-                self._failing.add(_task(name))
+                self._failing.add(name)
                 turn.fail(_task(name), error)
-        turn.skipped |= self._failing
+        turn.skipped.update(_task(name) for name in self._failing if self.settings[name].enabled)
         self._may_start = turn.may_run("custom")
         return {name: answer for name, answer in self._answers.items() if self.settings[name].enabled}
 

@@ -5,13 +5,14 @@ from dataclasses import astuple
 import cv2
 import numpy as np
 import pytest
+from onnx.helper import make_node
 
 from evlive.drivers import Packet, Sensor, make_events
 from evlive.drivers.errors import ModelError
 from evlive.drivers.windows import cut_windows
 from evlive.models import Pipeline, PipelineSettings
 from evlive.models.results import STAGES
-from tests.models.onnx_files import constant_model, one_operator
+from tests.models.onnx_files import constant_model, one_operator, save_model
 
 SENSOR, INPUT = Sensor(64, 48), [1, 1, 24, 16]
 K = np.arange(10_000)
@@ -37,6 +38,12 @@ def test_a_model_is_fed_the_signed_surface_at_its_own_size(tmp_path, shape):
     expected = cv2.resize(surfaces[answer.t_us], size, interpolation=cv2.INTER_AREA)
     assert np.array_equal(answer.outputs["output"], expected[None, None])
     assert expected.any()
+
+
+def test_an_ultralytics_export_with_free_axes_gets_the_size_that_it_names(tmp_path):
+    nodes = [make_node("Identity", ["input"], ["output"])]
+    path = save_model(tmp_path / "a.onnx", ["n", 1, "h", "w"], nodes, {"output": None}, imgsz="[32, 96]")
+    assert np.shape(last_answer(model=path).outputs["output"]) == (1, 1, 32, 96)
 
 
 def test_each_model_has_its_own_rate(tmp_path):
@@ -82,7 +89,7 @@ CANDIDATES = [  # centre, size, and the scores of a car and of a bus
 FINISHED = [(6, 9.5, 10, 15.5, 0.9, 0), (6, 9, 10, 15, 0.5, 1), *[(0,) * 6] * 298]
 
 
-@pytest.mark.parametrize("output", [np.transpose(CANDIDATES), FINISHED])
+@pytest.mark.parametrize("output", [np.transpose(CANDIDATES), FINISHED, FINISHED[:20]])
 def test_an_ultralytics_exports_boxes_are_suppressed_named_and_in_sensor_pixels(tmp_path, output):
     path = constant_model(tmp_path / "a.onnx", INPUT, [[output]], names="{0: 'car', 1: 'bus'}")
     assert [astuple(box) for box in last_answer(model=path, output="boxes").boxes] == [
@@ -105,6 +112,7 @@ def test_keypoints_are_in_sensor_pixels(tmp_path, point, expected):
         ([1, 1, 9999, 8], (1, 2), {}, "up to 4096"),
         ([1, 48], (1, 2), {}, r"but is .*\[1, 48\]"),
         (INPUT, (1, 2), {"output": "boxes"}, r"\[1, 4 \+ classes, candidates\].*but is \[1, 2\]"),
+        (INPUT, (1, 2520, 7), {"output": "boxes"}, r"candidates\].*but is \[1, 2520, 7\]"),
         (INPUT, (1, 3), {"output": "classes", "labels": ["a", "b"]}, r"with 2 labels.*but is \[1, 3\]"),
         (INPUT, (1, 5, 4), {"output": "keypoints"}, r"\[1, points, 3\], but is \[1, 5, 4\]"),
     ],
@@ -138,6 +146,17 @@ def test_a_failing_model_harms_only_its_own_answer(tmp_path, operator, message):
     assert message in running.status().model_errors["custom.bad"]
 
 
+def test_a_run_that_asks_for_too_much_memory_fails_without_taking_it(tmp_path):
+    nodes = [
+        make_node("Expand", ["input", "shape"], ["large"]),
+        make_node("ReduceMax", ["large"], ["output"]),
+    ]
+    path = save_model(tmp_path / "a.onnx", INPUT, nodes, {"output": None}, {"shape": [2000, 2000, 1, 1]})
+    running = pipeline(mine={"model": path})
+    assert list(running.run([BAR]))[-1].custom == {"mine": None}
+    assert "Available memory" in running.status().model_errors["custom.mine"]
+
+
 def test_a_model_is_paused_without_touching_the_others(tmp_path):
     table = {"model": constant_model(tmp_path / "a.onnx", INPUT, [[[1.0]]])}
     running, (*earlier, last) = pipeline(a=table, b=table), cut_windows([BAR], 30)
@@ -146,6 +165,15 @@ def test_a_model_is_paused_without_touching_the_others(tmp_path):
     assert {name: answer.outputs for name, answer in running.step(last).custom.items()} == {
         "b": {"output0": [[1.0]]}
     }
+
+
+def test_a_failing_model_that_is_paused_is_no_longer_called_skipped(tmp_path):
+    good = {"model": constant_model(tmp_path / "good.onnx", INPUT, [[[1.0]]])}
+    bad = {"model": one_operator(tmp_path / "bad.onnx", INPUT, "Div", np.float32(0))}
+    running, (*earlier, last) = pipeline(bad=bad, good=good), cut_windows([BAR], 30)
+    assert list(map(running.step, earlier))[-1].skipped == ("custom.bad",)
+    running.configure(PipelineSettings(custom={"bad": bad | {"enabled": False}, "good": good}, **OTHERS_OFF))
+    assert running.step(last).skipped == ()
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="names a file in Latin-1")
