@@ -40,17 +40,19 @@ def fits(output: str, shape: Sequence[int | None], labels: Sequence[str] | None)
     return output == "raw"
 
 
-@dataclass(frozen=True)
+@dataclass
 class OutputReader:
     """`scale` is the sensor's width and height over those of the model's input."""
 
     labels: Sequence[str] | None
     scale: tuple[float, float]
+    gives_logits: bool = False
 
     def classes(self, tensor: Floats) -> tuple[ScoredLabel, ...]:
-        """Values from 0 to 1 are probabilities already; any others are logits."""
+        """A model gives probabilities, unless it has ever given a value below 0 or above 1."""
         scores = tensor[0].astype(float)
-        if scores.min() < 0 or scores.max() > 1:
+        self.gives_logits |= bool(scores.min() < 0 or scores.max() > 1)
+        if self.gives_logits:
             # One logit is a yes or a no, so it competes with zero.
             scores = np.exp(scores - np.logaddexp.reduce(scores if len(scores) > 1 else [*scores, 0.0]))
         best = np.argsort(-scores, kind="stable")[:MAX_CLASSES_SENT].tolist()

@@ -11,6 +11,7 @@ from evlive.drivers import Packet, Sensor, make_events
 from evlive.drivers.errors import ModelError
 from evlive.drivers.windows import cut_windows
 from evlive.models import Pipeline, PipelineSettings
+from evlive.models.custom.outputs import OutputReader
 from evlive.models.results import STAGES
 from tests.models.onnx_files import constant_model, one_operator, save_model
 
@@ -180,3 +181,9 @@ def test_a_failing_model_that_is_paused_is_no_longer_called_skipped(tmp_path):
 def test_a_models_name_need_not_be_utf_8(tmp_path):
     path = constant_model(tmp_path / os.fsdecode(b"caf\xe9.onnx"), INPUT, [[[1.0]]])
     assert last_answer(model=path).outputs == {"output0": [[1.0]]}
+
+
+def test_logits_that_happen_to_lie_between_0_and_1_are_still_logits():
+    reader = OutputReader(None, (1, 1))
+    reader.classes(np.array([[-3.0, 2.0]]))
+    assert [each.score for each in reader.classes(np.array([[0.2, 0.2]]))] == [0.5, 0.5]

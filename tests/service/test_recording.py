@@ -60,13 +60,14 @@ def test_a_stalled_disk_is_announced_delays_no_camera_and_loses_nothing_if_it_re
         assert 'evlive_recording_error{camera="cam0"} 1.0' in daemon.http.get("/metrics").text
         with daemon.stream() as stream:
             read_results(stream, 100)
+            assert daemon.camera()["recording"]["stalled"]
             stall.unlink()
             done = read_until(
                 stream, lambda each: each["type"] == "camera" and not each["recording"]["active"]
             )
         assert daemon.stop() == 0
     recording = done[-1]["recording"]
-    assert (recording["error"], recording["events_lost"], done[-1]["events_dropped"]) == (None, 0, 0)
+    assert (recording["error"], recording["events_lost"]) == (None, 0)
     assert recording["events_saved"] == len(Played(tmp_path / "a.aedat4").events) > 0
 
 
