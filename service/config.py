@@ -103,7 +103,7 @@ def _settle(layers: list[_Layer], chosen: dict[str, dict[str, Any]], used: Colle
 
 
 def _check_unused(flags: _Layer, cameras: Collection[CameraSettings], used: Collection[str]) -> None:
-    """A flag is meant for this run. A file may serve other commands and sources too, so it only warns."""
+    """A file may serve other commands too, and a script several kinds of source, so those only warn."""
     flagged = set(flags.server).union(flags.every_camera, *flags.cameras.values())
     given = flagged.union(*(camera.model_fields_set for camera in cameras))
     unused = dict.fromkeys((flagged | (given & _RECORDING_KEYS)) - set(used), "in this command")
@@ -111,7 +111,7 @@ def _check_unused(flags: _Layer, cameras: Collection[CameraSettings], used: Coll
         if not any(map(has_use, cameras)):
             unused = dict.fromkeys(keys & given & set(used), when) | unused
     for key, when in sorted(unused.items()):
-        if key in flagged:
+        if key in flagged and (key in _RECORDING_KEYS or key not in used):
             raise SettingsError(f"{key} does nothing {when}; leave it out")
         logger.warning("%s does nothing %s", key, when)
 

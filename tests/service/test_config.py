@@ -161,14 +161,16 @@ def test_a_cameras_file_is_recognised_however_its_path_is_spelt(load, tmp_path, 
         assert list(load(SAMPLE, [spelling]).cameras) == ["yard"]
 
 
-@pytest.mark.parametrize(
-    ("source", "key", "value"),
-    [("demo", "record_seconds", 1), ("davis", "loop", True), ("demo", "imu_baud", 9600)],
-)
-def test_a_setting_without_effect_is_refused_as_a_flag_and_named_in_a_file(load, caplog, source, key, value):
-    with pytest.raises(SettingsError, match=f"{key} does nothing"):
-        load("", [source], **{key: value})
-    load(f"{key} = {str(value).lower()}", [source])
+def test_a_cap_without_a_recording_is_refused_as_a_flag_and_named_in_a_file(load, caplog):
+    with pytest.raises(SettingsError, match="record_seconds does nothing"):
+        load("", ["demo"], record_seconds=1)
+    load("record_seconds = 1", ["demo"])
+    assert "record_seconds does nothing" in caplog.text
+
+
+@pytest.mark.parametrize(("source", "key", "value"), [("davis", "loop", True), ("demo", "imu_baud", 9600)])
+def test_a_setting_that_the_source_has_no_use_for_is_named(load, caplog, source, key, value):
+    load("", [source], **{key: value})
     assert f"{key} does nothing" in caplog.text
 
 
