@@ -11,7 +11,9 @@ from evlive.drivers.packets import Floats, Image
 from ..network import SHIPPED_WEIGHTS, Network
 from .contract import BOX, JOINTS, SCORE, PeopleContract
 
-_CANDIDATE_SCORE = 0.15
+_CANDIDATE_SCORE, _PLAIN_SCORE = 0.22, 0.85
+_CLOSER_LOOKS = 3
+_LEAST_SIDE_PX = 64
 _CLOSE_PX, _CLOSE_SHARE = 96, 0.8  # the second look's side, and how much of it the person fills
 _MOST_ZOOM = 2.5
 _SAME_PERSON = 0.11  # the mean distance between two trunks, in body sizes
@@ -33,7 +35,13 @@ class Detector:
         while len(rows := rows[rows[:, SCORE] >= _CANDIDATE_SCORE]) and len(people) < most:
             first = _merged(rows, rows[0])
             rows = rows[~(_is_same(rows, rows[0]) | _is_same(rows, first))]
-            people.append(self._look_closer(image, first))
+            people.append(first)
+        for index in reversed(range(len(people))):
+            # In a crowd, those who are plain to see go without.
+            if people[index][SCORE] < _PLAIN_SCORE or len(people) - index <= _CLOSER_LOOKS:
+                people[index] = self._look_closer(image, people[index])
+            joints = people[index][JOINTS].reshape(-1, 3)
+            people[index][JOINTS] = joints[left_first(joints)].ravel()
         people.sort(key=lambda row: -row[SCORE])
         # Two candidates may have turned out to be one person.
         return [row for i, row in enumerate(people) if not (i and _is_same(np.array(people[:i]), row).any())]
@@ -41,7 +49,8 @@ class Detector:
     def _look_closer(self, image: Image, first: Floats) -> Floats:
         size, (low, high) = np.array(image.shape[1::-1]), first[BOX].reshape(2, 2)
         side = max((high - low).max() / _CLOSE_SHARE, _CLOSE_PX / _MOST_ZOOM)
-        span = np.minimum(round(side), size)
+        across = np.clip((high - low)[0] + side / 3, side * _LEAST_SIDE_PX / _CLOSE_PX, side)
+        span = np.minimum(np.rint([across, side]).astype(int), size)
         corner = np.rint((low + high - span) / 2).clip(0, size - span).astype(int)
         rows = self._look(image, corner, span, _CLOSE_PX / min(side, size[1]), True)
         alike = rows[_is_same(rows, first, 1.5)]
@@ -52,14 +61,12 @@ class Detector:
         share = np.clip(0.5 * size[1] / side, 0.5, 0.85)
         both = first + share * (_with_sides_like(second[None], first)[0] - first)
         both[SCORE] = np.sqrt(first[SCORE] * second[SCORE])
-        joints = both[JOINTS].reshape(-1, 3)
-        both[JOINTS] = joints[left_first(joints)].ravel()
         return np.asarray(both)
 
     def _look(self, image: Image, corner: Floats, span: Floats, zoom: float, mirrored: bool) -> Floats:
         """The model's rows for a part of the image, best first, in the image's pixels."""
         multiple = self._network.contract.side_multiple
-        size = multiple * np.rint(span * zoom / multiple).clip(1).astype(int)
+        size = multiple * np.rint((span * zoom).clip(_LEAST_SIDE_PX) / multiple).clip(1).astype(int)
         part = cv2.resize(
             image[corner[1] : corner[1] + span[1], corner[0] : corner[0] + span[0]], size.tolist()
         )

@@ -15,14 +15,16 @@ from ..frontend import Observation
 from ..motion import Remap
 from ..slow_job import SlowJob
 from ..stage import Context, Stage, Turn
-from ..tracking import Sighting, Track, Tracker, TrackerParameters, boxes
+from ..tracking import Sighting, State, Track, Tracker, TrackerParameters, boxes
 from .contract import BOX, JOINTS, POSTURE, SCORE
 from .detector import Detector
 from .planes import PeoplePlanes
 from .result import POSTURES, Person
 from .settings import PeopleSettings
 
-_PERIOD_S = 1 / 15
+_PERIOD_S, _CROWD_PERIOD_S = 1 / 15, 1 / 10
+_CROWD = 3
+_LONGEST_LEAD_S = 0.15
 _DELAY_S = 1 / 30
 _SURE_POSTURE = 0.6
 _TRACKING = TrackerParameters(
@@ -92,15 +94,15 @@ class PeopleStage(Stage[PeopleSettings, tuple[Person, ...]]):
         _, height, width = seen.planes.shape
         self._tracker.watch(seen.window, seen.view.events, (width, height), seen.noise_hz)
         turn.attempt("people", self._collect, seen, turn)
-        people = [_person(*each, seen.view.to_sensor) for each in self._tracker.reported().items()]
+        people = [_person(*each, seen) for each in self._tracker.reported().items()]
         return _with_faces(people, turn.found["faces"])
 
     def finish(self, seen: Observation, turn: Turn) -> None:
         self._planes.observe(seen)
+        tracks = self._tracker.tracks
+        self._job.period_s = _PERIOD_S if len(tracks) < _CROWD else _CROWD_PERIOD_S
         if "people" not in turn.shed and self._job.is_due(seen.window):
-            worth_a_look = any(track.needs_look for track in self._tracker.tracks) or self._planes.is_busy(
-                seen
-            )
+            worth_a_look = any(track.needs_look for track in tracks) or self._planes.is_busy(seen)
             image = self._planes.image(seen) if worth_a_look else None
             self._job.start(seen.window, partial(self._look, image, seen.view.to_sensor, seen.window.end_us))
             self._moves_since_start = []
@@ -135,8 +137,11 @@ class PeopleStage(Stage[PeopleSettings, tuple[Person, ...]]):
             self._tracker.update(sightings, look.t_us)
 
 
-def _person(number: int, track: Track[_Body], to_sensor: Remap) -> Person:
-    body, (left, top, width, height) = track.detail.moved(to_sensor), boxes.moved(track.box, to_sensor)
+def _person(number: int, track: Track[_Body], seen: Observation) -> Person:
+    """Someone on the move is carried on from the last look to the window's end."""
+    box = track.expected_box(seen.window.end_us, _LONGEST_LEAD_S) if track.state is State.SEEN else track.box
+    body = replace(track.detail, joints=track.detail.joints + np.array([box[0] - track.box[0], box[1] - track.box[1], 0]))
+    body, (left, top, width, height) = body.moved(seen.view.to_sensor), boxes.moved(box, seen.view.to_sensor)
     return Person(
         id=number,
         score=round(track.score, 3),
@@ -151,13 +156,9 @@ def _person(number: int, track: Track[_Body], to_sensor: Remap) -> Person:
 def _with_faces(people: list[Person], faces: tuple[Face, ...]) -> tuple[Person, ...]:
     """Each face goes to the person whose head is nearest, if that is within the face's own size."""
     if people and faces:
-        heads, places = (
-            np.array([person.joints[0][:2] for person in people]),
-            np.array([face.box for face in faces]),
-        )
-        apart = np.linalg.norm(heads[:, None] - places[:, :2] - places[:, 2:] / 2, axis=2) / places[
-            :, 2:
-        ].max(axis=1)
+        heads = np.array([person.joints[0][:2] for person in people])
+        corners, sizes = np.hsplit(np.array([face.box for face in faces]), 2)
+        apart = np.linalg.norm(heads[:, None] - corners - sizes / 2, axis=2) / sizes.max(axis=1)
         for row, column in zip(*linear_sum_assignment(apart.clip(max=1)), strict=True):
             if apart[row, column] < 1:
                 people[row] = replace(people[row], face_id=faces[column].id)

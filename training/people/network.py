@@ -59,10 +59,13 @@ class PeopleNet(nn.Module):
     def forward(self, planes: Tensor) -> Tensor:
         """The contract's rows, for the best cells of one image."""
         features, logits, heat = self.look(planes)
-        best, cells = logits[0].topk(_ROWS)
-        guess = self.describe(features, heat, torch.zeros_like(cells), cells)
+        scores = logits.sigmoid().unflatten(1, features.shape[2:])
+        # Peaks come first, or the many cells of a large person would crowd a small one out.
+        ranks = scores * torch.where(scores >= functional.max_pool2d(scores, 3, 1, 1), 1.0, 0.3)
+        cells = ranks.flatten().topk(_ROWS).indices
+        guess = self.describe(features, heat, None, cells)
         joints = torch.cat([guess.joints, guess.joint_scores.sigmoid()[..., None]], 2).flatten(1)
-        return torch.cat([best.sigmoid()[:, None], guess.box, guess.postures.softmax(1), joints], 1)[None]
+        return torch.cat([scores.flatten()[cells, None], guess.box, guess.postures.softmax(1), joints], 1)[None]
 
     def look(self, planes: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """The cells' features, their [images, cells] logits, and the logits of the joints' heat maps."""
@@ -72,9 +75,9 @@ class PeopleNet(nn.Module):
         maps = self.score_head(merged).float() - 3
         return torch.cat([merged, coarse], 1), maps[:, 0].flatten(1), functional.pixel_shuffle(maps[:, 1:], 2)
 
-    def describe(self, features: Tensor, heat: Tensor, images: Tensor, cells: Tensor) -> Guess:
-        """The people of these cells of these images."""
-        hidden = self.body(features.flatten(2).transpose(1, 2)[images, cells])
+    def describe(self, features: Tensor, heat: Tensor, images: Tensor | None, cells: Tensor) -> Guess:
+        """The people of these cells of these images, or of the only image."""
+        hidden = self.body(features.flatten(2).transpose(1, 2)[0 if images is None else images, cells])
         with torch.autocast(features.device.type, enabled=False):
             scale, edges, postures, offsets, scores = self.body_head(hidden.float()).split(
                 [1, 4, len(POSTURES), 2 * _JOINTS, _JOINTS], 1
@@ -85,12 +88,13 @@ class PeopleNet(nn.Module):
             return Guess(box, postures, rough, _snap(rough.detach(), size_px.detach(), heat, images), scores)
 
 
-def _snap(rough: Tensor, size_px: Tensor, heat: Tensor, images: Tensor) -> Tensor:
+def _snap(rough: Tensor, size_px: Tensor, heat: Tensor, images: Tensor | None) -> Tensor:
     """Move each joint to the mean of its heat map nearby. Both axes' weights are Gaussians."""
     spread_px = (1.5 + _SPREADS[KINDS].to(heat.device) * size_px)[..., None]
     y, x = (HEAT_STRIDE * (torch.arange(side, device=heat.device) + 0.5) for side in heat.shape[2:])
     dx, dy = x - rough[..., :1], y - rough[..., 1:]
     across, down = (torch.exp((-0.5 * (d / spread_px) ** 2).clamp(min=-30)) for d in (dx, dy))
-    maps = heat.sigmoid().square()[:, KINDS.to(heat.device)].index_select(0, images)
+    maps = heat.sigmoid().square()[:, KINDS.to(heat.device)]
+    maps = maps if images is None else maps.index_select(0, images)
     sums = torch.stack([down, down * dy], 2) @ maps @ torch.stack([across, across * dx], 3)
     return rough + torch.stack([sums[..., 0, 1], sums[..., 1, 0]], 2) / (sums[..., 0, :1] + 0.02)
