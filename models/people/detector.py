@@ -17,7 +17,8 @@ _LEAST_SIDE_PX = 64
 _CLOSE_PX, _CLOSE_SHARE = 96, 0.8  # the second look's side, and how much of it the person fills
 _MOST_ZOOM = 2.5
 _SAME_PERSON = 0.11  # the mean distance between two trunks, in body sizes
-_TRUNK = [0, 1, 2, 7, 8]
+_TRUNK = np.eye(13)[[[0, 0], [1, 2], [7, 8]]].mean(axis=1)  # the head, and the middles of shoulders and hips
+_LIMBS = np.eye(3)[np.repeat([0, 1, 2], (1, 6, 6))]  # which joints belong to the head, the arms and the legs
 _OTHER_SIDE = np.array([0, 2, 1, 4, 3, 6, 5, 8, 7, 10, 9, 12, 11])
 
 
@@ -92,27 +93,24 @@ def _joints(rows: Floats) -> Floats:
 
 def _with_sides_like(rows: Floats, model: Floats) -> Floats:
     """The rows, with left and right exchanged for the limbs that then lie closer to the model's."""
-    joints, wanted = _joints(rows), _joints(model)[1:, :2]
-    straight, crossed = (
-        np.abs(option[:, 1:, :2] - wanted).reshape(len(rows), 2, -1).sum(axis=2)
-        for option in (joints, joints[:, _OTHER_SIDE])
-    )
-    swap = np.pad((crossed < straight).repeat(6, axis=1), ((0, 0), (1, 0)))
-    ordered = np.where(swap[..., None], joints[:, _OTHER_SIDE], joints)
-    return np.hstack([rows[:, : JOINTS.start], ordered.reshape(len(rows), -1)])
+    joints, wanted = _joints(rows), _joints(model)[:, :2]
+    crossed = joints[:, _OTHER_SIDE]
+    gains = (abs(joints[..., :2] - wanted) - abs(crossed[..., :2] - wanted)).sum(axis=2) @ _LIMBS @ _LIMBS.T
+    ordered = np.where(gains[..., None] > 0, crossed, joints)
+    return np.concatenate([rows[:, : JOINTS.start], ordered.reshape(len(rows), -1)], axis=1)
 
 
 def _is_same(rows: Floats, row: Floats, tolerance: float = 1.0) -> NDArray[np.bool_]:
     """By their heads and the middles of their shoulders and hips. The boxes of two who embrace are alike."""
-    apart = _joints(rows)[:, _TRUNK, :2] - _joints(row)[_TRUNK, :2]
-    distances = np.linalg.norm([apart[:, 0], apart[:, 1:3].mean(axis=1), apart[:, 3:].mean(axis=1)], axis=2)
-    return np.asarray(
-        distances.mean(axis=0) <= tolerance * _SAME_PERSON * (row[BOX][2:] - row[BOX][:2]).max()
-    )
+    apart, (x0, y0, x1, y1) = _TRUNK @ _joints(rows - row), row[BOX].tolist()
+    distances = np.hypot(apart[..., 0], apart[..., 1]).sum(axis=1) / len(_TRUNK)
+    return np.asarray(distances <= tolerance * _SAME_PERSON * max(x1 - x0, y1 - y0, 1))
 
 
 def _merged(rows: Floats, best: Floats) -> Floats:
     """The mean of the rows on the same person as `best`, with its score."""
     alike = _with_sides_like(rows[_is_same(rows, best)], best)
-    mean = np.average(alike, axis=0, weights=alike[:, SCORE] ** 2 + 1e-9)
-    return np.concatenate([[best[SCORE]], mean[1:]])
+    weights = alike[:, SCORE] ** 2 + 1e-9
+    mean: Floats = weights @ alike / weights.sum()
+    mean[SCORE] = best[SCORE]
+    return mean

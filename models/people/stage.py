@@ -34,12 +34,14 @@ _TRACKING = TrackerParameters(
     doubt_s=0.6,
     hold_s=math.inf,
     unwatched_s=1.0,
+    hidden_s=4.0,
     remember_s=5.0,
     match_iou=0.1,
     duplicate_share=1.0,  # the detector tells people apart by their joints
     part_size=0.0,
     share_in_view=0.2,
     busy_hz=0.15,
+    unseen_events_per_px=math.inf,  # a fall is one burst, in which the model may miss them
     swept_share=0.25,
     swept_share_while_seen=1.1,  # a person's own limbs sweep their box
 )
@@ -140,7 +142,9 @@ class PeopleStage(Stage[PeopleSettings, tuple[Person, ...]]):
 def _person(number: int, track: Track[_Body], seen: Observation) -> Person:
     """Someone on the move is carried on from the last look to the window's end."""
     box = track.expected_box(seen.window.end_us, _LONGEST_LEAD_S) if track.state is State.SEEN else track.box
-    body = replace(track.detail, joints=track.detail.joints + np.array([box[0] - track.box[0], box[1] - track.box[1], 0]))
+    body = replace(
+        track.detail, joints=track.detail.joints + np.array([box[0] - track.box[0], box[1] - track.box[1], 0])
+    )
     body, (left, top, width, height) = body.moved(seen.view.to_sensor), boxes.moved(box, seen.view.to_sensor)
     return Person(
         id=number,

@@ -29,6 +29,8 @@ class TrackerParameters:
     unproven_hold_s: float = 5.0
     unwatched_s: float = 0.5
     """How long a track is trusted when it has new events and no model looks at them."""
+    hidden_s: float = 0.0
+    """How long a proven track is kept unseen while another track covers it."""
     remember_s: float = 2.0
     """How long a lost track's id waits for it."""
 
@@ -38,6 +40,8 @@ class TrackerParameters:
     """The least overlap of a sighting with the box that a track is expected in."""
     duplicate_share: float = 0.6
     """Two sightings of like size are one thing if more than this share of the smaller is in the larger."""
+    hidden_share: float = 0.35
+    """A track is covered if this share of its box lies within another's."""
     part_size: float = 0.5
     """A track that began inside another, and is smaller than this share of it, is a part of that thing."""
     share_in_view: float = 0.45

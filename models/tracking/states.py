@@ -10,6 +10,8 @@
 | SEEN, HELD          | MISSED    | Its box is busy, and it is not sighted.                              |
 | SEEN, HELD, MISSED  | SWEPT     | Its box has changed, and not by its own movement.                    |
 | HELD, MISSED, SWEPT | SEEN      | New events show it, and its box is not, or no longer, swept.         |
+| any with an id      | HIDDEN    | It is not sighted, and a sighted track that it once stood clear of   |
+|                     |           | covers it, for `hidden_s` at most. Then it is judged as before.      |
 | MISSED, SWEPT       | LOST      | That has lasted for `doubt_s`.                                       |
 | HELD                | LOST      | It was last seen `hold_s` ago; `unproven_hold_s` if it is unproven.  |
 | any                 | LOST      | It leaves the image, or is a part of another thing; or no model      |
@@ -22,11 +24,12 @@ import enum
 
 
 class State(enum.Enum):
-    """Tracks are reported while they are SEEN, HELD, MISSED or SWEPT."""
+    """Tracks are reported while they are SEEN, HELD, HIDDEN, MISSED or SWEPT."""
 
     CANDIDATE = "sighted, and without an id yet"
     SEEN = "shown by new events"
     HELD = "at rest where it was last seen"
+    HIDDEN = "behind another tracked thing"
     MISSED = "not to be seen, though things move in its box"
     SWEPT = "something else seems to have passed over it"
     LOST = "gone, and its id is remembered"

@@ -49,6 +49,8 @@ class Track(Generic[Detail]):
         """When it was last taken to be there."""
         self.is_reported = False
         """It has an id, and is proven or showed clearly when there was last something to see."""
+        self.stood_clear = False
+        """It was seen where no other track covered it, so it is no second sighting of one."""
         self.activity = Activity()
         self.confidence = Confidence(sighting.score)
         self._events_found_in = sighting.events
@@ -170,6 +172,13 @@ class Track(Generic[Detail]):
             self._unswept_us = t_us
         doubted_s = max(self._missed_s, (t_us - self._unswept_us) / 1e6)
         self.state, self.present_us = state if doubted_s < parameters.doubt_s else State.LOST, t_us
+
+    def hide(self, t_us: int) -> None:
+        """Pass over a look: what happens in its box is the doing of the track that covers it."""
+        self.state, self.present_us = State.HIDDEN, t_us
+        self._looked_us = self._unswept_us = t_us
+        self._unlooked_s = self._busy_s = 0.0
+        self.activity.explain()
 
     def _is_sighted(self) -> bool:
         return self._sighted_us == self._looked_us

@@ -58,8 +58,21 @@ class Tracker(Generic[Detail]):
         self._updated_us = t_us
         distinct = self._distinct(sightings)
         matches = self._match(distinct, t_us)
+        covers = {
+            row: distinct[column].box for row, column in matches.items() if self.tracks[row].is_reported
+        }
         for row, track in enumerate(self.tracks):
-            track.look(distinct[matches[row]] if row in matches else None, t_us, period_s, parameters)
+            covered = any(
+                share_inside(track.box, box) >= parameters.hidden_share
+                for other, box in covers.items()
+                if other != row
+            )
+            track.stood_clear |= row in matches and not covered
+            may_hide = track.proven and track.stood_clear and t_us - track.t_us < 1e6 * parameters.hidden_s
+            if covered and may_hide and row not in matches:
+                track.hide(t_us)
+            else:
+                track.look(distinct[matches[row]] if row in matches else None, t_us, period_s, parameters)
         for column, sighting in enumerate(distinct):
             if column not in matches.values() and len(self.tracks) < parameters.max_tracks:
                 self.tracks.append(Track(sighting, t_us))
@@ -170,7 +183,8 @@ class Tracker(Generic[Detail]):
         missing = self._lost + [
             other
             for other in self.tracks
-            if other.state in (State.MISSED, State.SWEPT, State.LOST) and iou(other.box, track.box)
+            if other.state in (State.HIDDEN, State.MISSED, State.SWEPT, State.LOST)
+            and iou(other.box, track.box)
             if other.t_us < track.born_us
         ]
         nearest = min(

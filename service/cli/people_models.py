@@ -1,7 +1,6 @@
 """`evlive train people` and `evlive eval people`."""
 
 import json
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -28,7 +27,8 @@ def train(
     rounds: tuple[Round, ...] = SHIPPED_ROUNDS
     if start or steps or clips:
         usual = FINE_TUNING if start else SHIPPED_ROUNDS[0]
-        rounds = (replace(usual, clips=range(clips) if clips else usual.clips, steps=steps or usual.steps),)
+        counts = (clips - clips // 4, clips // 4) if clips else (usual.clips, usual.hard_clips)
+        rounds = (Round(*counts, steps or usual.steps, usual.lr),)
     print(train_people(data, out, rounds, start))
 
 

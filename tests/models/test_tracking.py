@@ -276,3 +276,19 @@ def test_no_more_tracks_are_kept_than_allowed():
     player = Player(max_tracks=3)
     player.play(Scene(0.5, [(box, 3.0, 0.5) for box in boxes], boxes))
     assert player.ids == (1, 2, 3)
+
+
+@pytest.mark.parametrize(("hidden_s", "kept_for_s"), [(0.0, 0.0), (2.0, 2.0)])
+def test_a_thing_that_another_covers_is_kept_for_a_while_with_its_true_age(hidden_s, kept_for_s):
+    def beside(share):
+        return (BOX[0] + 70 - 50 * share, *BOX[1:])
+
+    player, both = Player(hidden_s=hidden_s, duplicate_share=1.0), [((120, 80, 130, 72), 3.0, 0.5)]
+    player.play(Scene(1, both, [BOX, beside(0)]), Scene(1, both, lambda share: [BOX, beside(share)]))
+    history = player.play(Scene(1, both, [beside(1)]))
+    if hidden_s:
+        hidden = player.tracker.reported()[1]
+        assert (hidden.state, hidden.t_us) == (State.HIDDEN, 2_000_000)
+    history += player.play(Scene(2, both, [beside(1)]))
+    assert history.count((1, 2)) / player.rate_hz == pytest.approx(kept_for_s, abs=0.3)
+    assert player.ids == (2,)

@@ -17,8 +17,9 @@ from .labels import LABEL
 from .samples import VALUE_OF_BYTE, Sample
 
 _SHAPES = ((96, 96), (96, 96), (96, 80), (96, 80), (112, 112), (96, 128))
+_POSTURE_WEIGHTS = np.array([0.8, 1.4, 2.0, 1.2])  # the last is for none
 _MOST_PEOPLE = 6
-_SMALLEST_PX = 14
+_SMALLEST_PX, _LEAST_EVENTS = 17, 40  # with less, a person is a smudge like any other
 
 
 class Batch(NamedTuple):
@@ -38,7 +39,7 @@ class Batches:
 
     def __init__(self, samples: list[Sample], size: int) -> None:
         self._samples, self._size = samples, size
-        self._usual = np.array([1.0 if sample.people["wanted"].any() else 0.5 for sample in samples])
+        self._usual = np.array([_usual_weight(sample.people) for sample in samples])
         self._weights = self._usual.copy()
         # Light on detail, so that one can lie over another sample and hide nobody.
         self._overlays = [s for s in samples if s.complete and len(s.packed) < 200 * s.width]
@@ -56,7 +57,10 @@ class Batches:
             planes[row], people = _crop(rng, self._samples[index], width, height)
             if self._overlays and rng.random() < 0.3:
                 overlay, others = _crop(rng, pick(rng, self._overlays), width, height)
-                if not _overlap(people["box"], others["box"]):
+                if rng.random() < 0.25:  # what the surface keeps of anything, long after, is nobody
+                    overlay[..., 2:] *= rng.uniform(0, 0.01)
+                    planes[row] += overlay * (not _overlap(people["box"], others["box"]))
+                elif not _overlap(people["box"], others["box"]):
                     planes[row] += overlay
                     people = np.concatenate([people, others])
             labels[row, : len(people)] = people[:_MOST_PEOPLE]
@@ -77,6 +81,12 @@ class Batches:
     def note(self, false_scores: Tensor) -> None:
         """Take the highest false score on each image of the last batch."""
         self._weights[self._drawn] = self._usual[self._drawn] + 4 * false_scores.cpu().numpy() ** 2
+
+
+def _usual_weight(people: NDArray[np.void]) -> float:
+    """Most people stand, and a model soon takes that for granted."""
+    postures = people["posture"][people["wanted"]]
+    return float(_POSTURE_WEIGHTS[postures].max(initial=0.6))
 
 
 def _crop(rng: Rng, sample: Sample, width: int, height: int) -> tuple[Image, NDArray[np.void]]:
@@ -112,6 +122,8 @@ def _crop(rng: Rng, sample: Sample, width: int, height: int) -> tuple[Image, NDA
     seen = people["seen"] & ((joints >= 0) & (joints < size)).all(axis=2)
     shows = seen[:, 0] | (seen[:, [1, 2, 7, 8]].sum(axis=1) >= 2) | np.isnan(joints).all(axis=(1, 2))
     people["wanted"] &= shows & (sides.max(axis=1) >= _SMALLEST_PX)
+    counts = [planes[y0:y1, x0:x1, -1].sum() for x0, y0, x1, y1 in corners.reshape(-1, 4).astype(int)]
+    people["wanted"] &= np.array(counts) >= _LEAST_EVENTS
     people["box"], people["joints"] = corners.reshape(-1, 4), joints
     return planes, people[sides.min(axis=1) > 1]
 

@@ -1,7 +1,8 @@
 """Which scenes the model learns from, and the samples that the front end makes of them."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -15,21 +16,50 @@ from ..scenes.chance import Rng, log_uniform, pick, pick_weighted
 from ..scenes.faults import sample_faults, sample_pixels
 from ..scenes.filming import Film
 from ..scenes.library import Library
+from ..scenes.performances import ROUTINES
 from ..scenes.sampler import Cast, Plan, sample_scene
 from ..scenes.videos import VideoScene
 from .labels import labels_of
 from .samples import LEAST_EVENTS, Sample, take_sample
 
-_CASTS: dict[Cast, float] = {"nobody": 24, "one": 42, "pair": 20, "several": 14}
-_PLAIN_WALLS: dict[Outfit | None, float] = {None: 0.62, "camouflage": 0.2, "silhouette": 0.18}
-_VIDEO_SHARE = 0.08
 _SAMPLE_EVERY_S = 0.25
 
 
-def simulate_clip(library: Library, seed: int) -> Iterator[Sample]:
+@dataclass(frozen=True, slots=True)
+class Mix:
+    """How often each kind of clip is drawn."""
+
+    casts: Mapping[Cast, float]
+    routines: Mapping[str, float]
+    plain_walls: Mapping[Outfit | None, float]
+    cameras: Mapping[str, float]
+    video_share: float
+    person_shares: tuple[float, float] | None = None
+    """The range of `Plan.person_share`, if it is narrower than usual."""
+
+
+BROAD = Mix(
+    casts={"nobody": 24, "one": 42, "pair": 20, "several": 14},
+    routines=ROUTINES,
+    plain_walls={None: 62, "camouflage": 20, "silhouette": 18},
+    cameras={"still": 76, "shaking": 12, "travelling": 12},
+    video_share=0.08,
+)
+HARD = Mix(
+    casts={"nobody": 34, "one": 58, "pair": 8},
+    routines={"sit and stand": 45, "lie": 33, "stand": 16, "seated": 6},
+    plain_walls={None: 55, "camouflage": 8, "silhouette": 37},
+    cameras={"still": 92, "shaking": 8},
+    video_share=0.0,
+    person_shares=(0.4, 1.15),
+)
+"""What a model that has learnt from `BROAD` still gets wrong: people who are not upright, and objects."""
+
+
+def simulate_clip(library: Library, mix: Mix, seed: int) -> Iterator[Sample]:
     """The samples of one random clip."""
     rng = np.random.default_rng(seed)
-    film, moving = _film(rng, library)
+    film, moving = _film(rng, library, mix)
     scene, rate_hz = film.scene, pick(rng, (15, 30, 30))
     settings = FrontEndSettings.model_validate(
         {
@@ -62,17 +92,17 @@ def simulate_clip(library: Library, seed: int) -> Iterator[Sample]:
             due_s, last_frame = now_s + _SAMPLE_EVERY_S * scene.complete, frame
 
 
-def _film(rng: Rng, library: Library) -> tuple[Film, bool]:
+def _film(rng: Rng, library: Library, mix: Mix) -> tuple[Film, bool]:
     """A film, and whether its camera may move."""
     pixels, seed = sample_pixels(rng), int(rng.integers(1 << 32))
     height = pick_weighted(rng, {128: 0.86, 240: 0.14})
-    if library.videos and rng.random() < _VIDEO_SHARE:
+    if library.videos and rng.random() < mix.video_share:
         return Film(VideoScene(rng, library, height), pixels, seed), True
     width = round(height * pick(rng, (1.0, 1.33, 1.33)))
-    camera = pick_weighted(rng, {"still": 0.76, "shaking": 0.12, "travelling": 0.12})
+    camera = pick_weighted(rng, mix.cameras)
     shake = Shake(log_uniform(rng, 1, 100), seed) if camera == "shaking" else None
-    cast = pick_weighted(rng, _CASTS)
-    plain = pick_weighted(rng, _PLAIN_WALLS) if camera == "still" else None
+    cast = pick_weighted(rng, mix.casts)
+    plain = pick_weighted(rng, mix.plain_walls) if camera == "still" else None
     plan = Plan(
         cast=cast,
         width=width,
@@ -83,6 +113,8 @@ def _film(rng: Rng, library: Library) -> tuple[Film, bool]:
         shake=shake,
         travelling=camera == "travelling",
         plain_wall=plain,
+        routine=pick_weighted(rng, mix.routines),
+        person_share=rng.uniform(*mix.person_shares) if mix.person_shares else None,
     )
     faults = sample_faults(rng, width * height) if camera == "still" else None
     gyro = shake if rng.random() < 0.5 else None

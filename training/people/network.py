@@ -65,7 +65,9 @@ class PeopleNet(nn.Module):
         cells = ranks.flatten().topk(_ROWS).indices
         guess = self.describe(features, heat, None, cells)
         joints = torch.cat([guess.joints, guess.joint_scores.sigmoid()[..., None]], 2).flatten(1)
-        return torch.cat([scores.flatten()[cells, None], guess.box, guess.postures.softmax(1), joints], 1)[None]
+        return torch.cat([scores.flatten()[cells, None], guess.box, guess.postures.softmax(1), joints], 1)[
+            None
+        ]
 
     def look(self, planes: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """The cells' features, their [images, cells] logits, and the logits of the joints' heat maps."""

@@ -19,7 +19,7 @@ from ..scenes.library import Library, is_library
 from ..tables import read_table
 from ..work_folder import claim
 from .batches import Batches
-from .clips import simulate_clip
+from .clips import BROAD, HARD, Mix, simulate_clip
 from .loss import people_loss
 from .network import PeopleNet
 from .recordings import LabelledRecording, find_recordings
@@ -29,6 +29,7 @@ logger = logging.getLogger(__name__)
 
 MODEL_FILE = "people.onnx"
 _BATCH = 48
+_FIRST_HARD_SEED = 1_000_000
 _CLIPS_A_SHARD = 100
 
 
@@ -36,15 +37,17 @@ _CLIPS_A_SHARD = 100
 class Round:
     """A stretch of training, over which the learning rate runs down."""
 
-    clips: range
-    """The seeds of the simulated clips that it learns from."""
+    clips: int
+    """How many simulated clips it learns from. They include those of earlier rounds."""
+    hard_clips: int
+    """How many more are of the kinds that a young model fails on. They count twice."""
     steps: int
     lr: float
 
 
-SHIPPED_ROUNDS = (Round(range(2000), 2000, 5e-3), Round(range(7000), 6000, 4e-3))
+SHIPPED_ROUNDS = (Round(2000, 0, 2000, 5e-3), Round(7000, 0, 6000, 4e-3), Round(7000, 2000, 10000, 3e-3))
 """What made the shipped weights."""
-FINE_TUNING = Round(range(2500), 2000, 1e-3)
+FINE_TUNING = Round(2000, 600, 2000, 1e-3)
 
 
 def train_people(data: Path, out: Path, rounds: Sequence[Round], start: Path | None = None) -> Path:
@@ -65,10 +68,14 @@ def train_people(data: Path, out: Path, rounds: Sequence[Round], start: Path | N
         for index, recording in enumerate(tqdm(recordings, "reading", unit="recording", disable=None))
         for sample in _kept(out / "work" / f"recording-{index}.npz", recording.samples)
     ]
-    for number, part in enumerate(rounds, 1):
-        checkpoint = out / "work" / f"round-{number}-{part.clips.stop}-{part.steps}.pt"
+    checkpoints = [
+        out / "work" / f"round-{n}-{part.clips}-{part.steps}.pt" for n, part in enumerate(rounds, 1)
+    ]
+    for number, (part, checkpoint) in enumerate(zip(rounds, checkpoints, strict=True), 1):
+        if any(later.exists() for later in checkpoints[number:]):
+            continue
         # Real negatives are few, and worth more than drawn ones.
-        samples = 3 * recorded + _simulated(library, part.clips, out / "work") if library else recorded
+        samples = 3 * recorded + _simulated(library, part, out / "work") if library else recorded
         if not any(sample.people["wanted"].any() for sample in samples):
             raise ModelError(
                 f"{data}: no labelled person has events in their box; t_us must be the recording's own time"
@@ -99,9 +106,14 @@ def _recordings_of_nobody(folder: Path) -> list[LabelledRecording]:
     return [LabelledRecording(folder / row["file"], None, []) for row in rows if row["people"] == "0"]
 
 
-def _simulated(library: Library, seeds: range, work: Path) -> list[Sample]:
+def _simulated(library: Library, part: Round, work: Path) -> list[Sample]:
+    hard_seeds = range(_FIRST_HARD_SEED, _FIRST_HARD_SEED + part.hard_clips)
+    return _clips(library, BROAD, range(part.clips), work) + 2 * _clips(library, HARD, hard_seeds, work)
+
+
+def _clips(library: Library, mix: Mix, seeds: range, work: Path) -> list[Sample]:
     def simulate(shard: range) -> Iterable[Sample]:
-        return (sample for seed in shard for sample in simulate_clip(library, seed))
+        return (sample for seed in shard for sample in simulate_clip(library, mix, seed))
 
     shards = [seeds[start : start + _CLIPS_A_SHARD] for start in range(0, len(seeds), _CLIPS_A_SHARD)]
     return [

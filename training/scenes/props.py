@@ -9,7 +9,7 @@ from scipy.spatial.transform import Rotation
 from evlive.drivers.packets import Floats, Image
 
 from .chance import Rng, log_uniform, pick, pick_weighted, wander
-from .meshes import Mesh, Thing, grid_triangles, transforms, unit, vertex_normals
+from .meshes import TRANSPARENT, Mesh, Thing, grid_triangles, transforms, unit, vertex_normals
 
 _Piece = tuple[Floats, int]
 """A grid of points, [rows, columns, 3], and the bone that carries it."""
@@ -118,6 +118,38 @@ def moving_prop(rng: Rng, t_s: Floats, texture: Image, position: Floats, size_m:
         glow = np.exp(rng.uniform(0.1, 0.5) * wander(rng, t_s, 1, log_uniform(rng, 0.5, 10))[:, 0])
         return Thing(mesh, bones[:1].repeat(len(t_s), axis=0), glow)
     return Thing(mesh, bones)
+
+
+def photo_card(rng: Rng, t_s: Floats, photo: Image, facing: Floats, position: Floats, size_m: float) -> Thing:
+    """A piece of a photo with a random outline, often symmetric. It has the detail that solids lack."""
+    rows = int(rng.uniform(0.3, 1) * min(photo.shape))
+    half = max(2, int(rows * log_uniform(rng, 0.08, 0.5)))
+    top, left = rng.integers(0, np.subtract(photo.shape, (rows, 2 * half)) + 1)
+    piece = photo[top : top + rows, left : left + 2 * half]
+    if rng.random() < 0.6:
+        piece = np.hstack([piece[:, :half], piece[:, half - 1 :: -1]])
+    y, x = np.linspace(-1, 1, rows)[:, None], np.linspace(-1, 1, 2 * half)
+    widths = np.interp(y, np.linspace(-1, 1, 5), 1 - rng.random(5) ** 2 * rng.uniform(0, 0.8))
+    roundness = rng.uniform(2, 8)
+    inside = abs(x / widths) ** roundness + abs(y) ** roundness < 1
+    texture = np.where(inside, np.tanh((piece - piece.mean()) / (piece.std() + 0.02)), TRANSPARENT).astype(
+        np.float32
+    )
+    corners = np.array([(0, 0), (1, 0), (0, 1), (1, 1)]) * 0.998 + 0.001
+    vertices, ones = np.column_stack([(corners - 0.5) * (2 * half / rows, 1), np.zeros(4)]), np.ones(4)
+    tone, pattern, uv = (
+        log_uniform(rng, 0.1, 0.55) * ones,
+        rng.uniform(0.3, 0.95) * ones,
+        corners * (2 * half, rows),
+    )
+    mesh = Mesh(vertices, grid_triangles(2, 2), 0 * vertices, ones[:, None], tone, pattern, uv, texture, 0.0)
+    if rng.random() < 0.3:  # along its length, as a car seen from above
+        motion = transforms(np.eye(3), (0, 0, 0), np.outer(t_s - t_s[-1] / 2, (0, rng.normal(0, 0.7), 0)))
+    else:
+        motion = rigid_motion(rng, t_s)
+    bones = size_m * facing @ turns((0, 0, 1), rng.normal(0, pick(rng, (0.1, 0.1, 1.5)), 1)) @ motion
+    bones[..., 3] += position
+    return Thing(mesh, bones[:, None])
 
 
 def held_object(rng: Rng, texture: Image, places: Floats, size_m: float) -> Thing:

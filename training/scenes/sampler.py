@@ -64,7 +64,7 @@ def sample_scene(rng: Rng, library: Library, plan: Plan) -> MeshScene:
     t_s = np.arange(round(plan.duration_s * plan.frame_hz) + 1) / plan.frame_hz
     backdrop = _backdrop(rng, library, plan.plain_wall is not None)
     routine = plan.routine or pick_weighted(rng, ROUTINES)
-    head_m = 1.6 if plan.cast == "pair" else {"lie": 0.5, "seated": 1.2}.get(routine, 1.6)
+    head_m = 1.6 if plan.cast == "pair" else {"lie": rng.uniform(0.4, 1.3), "seated": 1.2}.get(routine, 1.6)
     viewpoint = _viewpoint(rng, plan, head_m)
     actors = _cast(rng, library, plan, t_s, viewpoint, routine, float(np.median(backdrop[::8, ::8])))
     depth_m, (x0, x1), (y0, y1) = (
@@ -196,8 +196,13 @@ def _props(rng: Rng, library: Library, plan: Plan, t_s: Floats, viewpoint: _View
         view_m = depth_m * plan.height / plan.focal_px
         place = viewpoint.point(rng.uniform(0.1, 0.9, 2) * (plan.width, plan.height), depth_m)
         size_m = view_m * log_uniform(rng, 0.15, 1.0 if plan.cast == "nobody" else 0.6)
-        things.append(props.moving_prop(rng, t_s, library.texture(rng), place, size_m))
-    if plan.cast == "nobody" and rng.random() < 0.22:
+        if rng.random() < 0.4:
+            things.append(
+                props.photo_card(rng, t_s, library.backdrop(rng), viewpoint.rotation, place, size_m)
+            )
+        else:
+            things.append(props.moving_prop(rng, t_s, library.texture(rng), place, size_m))
+    if plan.cast == "nobody" and rng.random() < 0.3:
         things += _reaching_arm(rng, library, plan, t_s, viewpoint)
     return things
 

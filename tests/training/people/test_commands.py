@@ -52,7 +52,7 @@ def test_training_learns_a_users_labels_and_resumes(folder, tmp_path, caplog):
         return row["recall"]
 
     label(folder, widen_px=22)
-    arguments = (folder, tmp_path / "out", [Round(range(0), 40, 4e-3)], SHIPPED_WEIGHTS / "people.onnx")
+    arguments = (folder, tmp_path / "out", [Round(0, 0, 40, 4e-3)], SHIPPED_WEIGHTS / "people.onnx")
     assert recall(None) == 0
     assert recall(train_people(*arguments)) > 0.6
     with caplog.at_level(logging.INFO):
@@ -66,7 +66,7 @@ def test_training_learns_a_users_labels_and_resumes(folder, tmp_path, caplog):
 def test_a_model_is_trained_and_scored_on_scenes(tmp_path):
     (tmp_path / "data").mkdir()
     data = make_library(tmp_path / "data")
-    model = train_people(data, tmp_path / "out", [Round(range(4), 2, 1e-3)])
+    model = train_people(data, tmp_path / "out", [Round(3, 1, 2, 1e-3)])
     rows = list(score_scenes(data, [people_settings(people={"model": model})], clips=1))
     assert [row["condition"] for row in rows] == ["good light", "low light", "shake"]
     assert all(row["people"] and row["recall"] == 0 for row in rows)

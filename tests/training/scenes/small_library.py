@@ -46,7 +46,9 @@ def _tube(start, end, radius):
     across = np.cross(along, (0.01, 0.01, 1))
     angles = np.linspace(0, 2 * np.pi, 13)[:, None]
     ring = radius * (np.cos(angles) * across + np.sin(angles) * np.cross(along, across))
-    return (np.linspace(start, end, 12)[:, None] + np.pad(np.ones(10), 1)[:, None, None] * ring).reshape(-1, 3)
+    return (np.linspace(start, end, 12)[:, None] + np.pad(np.ones(10), 1)[:, None, None] * ring).reshape(
+        -1, 3
+    )
 
 
 def _figure():
