@@ -130,7 +130,8 @@ class FrameHistory:
             self._home_us = self.end_us
         elif self.end_us - self._home_us > _ASTRAY_US or not astray < columns / 2:
             to_centers = np.array([[1, 0, -0.5], [0, 1, -0.5], [0, 0, 1]])
-            to_old = to_centers @ self.to_grid @ np.linalg.inv(to_centers @ self._aligned)
+            # In NumPy 1.26, linalg.inv would leave BLAS threads spinning.
+            to_old = to_centers @ self.to_grid @ cv2.invert(to_centers @ self._aligned)[1]
             centers = np.mgrid[:columns, :rows].T.astype(np.float32, order="C")
             sources = cv2.perspectiveTransform(centers, to_old)
 

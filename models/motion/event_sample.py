@@ -12,16 +12,17 @@ SAMPLE_HZ = 600_000
 class RecentEvents:
     """An even sample of each window, at most `SAMPLE_HZ` events a second, in strict time order.
 
-    It holds the last window and `history` events before it. Older ones are dropped.
+    It holds the last window and at least `history` events before it. Older ones are dropped.
     """
 
     def __init__(self, history: int) -> None:
-        self._history, self._count = history, 0
-        self._events = np.empty(0, EVENT_DTYPE)
+        self._history = history
+        self.clear()
 
     def clear(self) -> None:
         """Forget the events, for a clock that starts over."""
-        self._count = 0
+        # The buffer's size decides when old events go, so a new clock must not inherit it.
+        self._events, self._count = np.empty(0, EVENT_DTYPE), 0
 
     def add(self, window: Window) -> None:
         """Take the next window."""

@@ -255,14 +255,8 @@ def _remember(step: Events, placed: Image, state: Any, edges: Image, marks: NDAr
 def _face_the_camera(state: Any, edges: Image, marks: NDArray[Any]) -> None:
     """Start a blank map at the present orientation, with all the kept marks still to be drawn."""
     m = state.to_map
-    m[0, 1], m[0, 2], m[1, 2], m[1, 0], m[2, 0], m[2, 1] = (
-        m[1, 0],
-        m[2, 0],
-        m[2, 1],
-        m[0, 1],
-        m[0, 2],
-        m[1, 2],
-    )
+    for row, column in ((0, 1), (0, 2), (1, 2)):  # transposed, it leads from the old map to the new
+        m[row, column], m[column, row] = m[column, row], m[row, column]
     view = _view(state)
     for mark in marks[: state.marked]:
         u, v = (mark.x - state.center_x) / state.focal, (mark.y - state.center_y) / state.focal

@@ -11,6 +11,7 @@ from evlive.drivers.source import Sensor
 from evlive.drivers.windows import Window, cut_windows
 from evlive.models.frontend import FrontEnd, FrontEndSettings
 from evlive.models.motion import StabilizationSettings, VirtualCamera
+from evlive.models.motion.event_sample import RecentEvents
 from evlive.models.pipeline import Pipeline
 from evlive.models.settings import PipelineSettings
 from tests.models.motion.event_turns import (
@@ -172,6 +173,20 @@ def test_results_give_the_rotation_and_are_the_same_every_time():
     assert first == second
     rates = np.degrees([result.rotation_rad_s for result in first[1:-1]])
     assert rms(rates - true_rates_deg_s(source, packets)[1:-1]) < 5
+
+
+def test_the_sample_after_a_restart_is_that_of_a_new_start():
+    def window(index, count):
+        t_us = index * 10_000 + np.arange(count)
+        return Window(index, index * 10_000, (index + 1) * 10_000, make_events(t_us, 0, 0, 0), make_imu())
+
+    new, used = RecentEvents(100), RecentEvents(100)
+    used.add(window(0, 5000))
+    used.clear()
+    for index in range(20):
+        for recent in (new, used):
+            recent.add(window(index, 50))
+        np.testing.assert_array_equal(new.between(0, 10**6), used.between(0, 10**6))
 
 
 def test_the_gyros_rotation_is_its_mean_over_a_window_of_more_than_a_whole_turn():
