@@ -60,6 +60,7 @@ class Pipeline:
         self._stages: Stages
         self._seen: Observation | None
         self._unfinished: Turn | None
+        self._failed_after_result: set[str]
         self._start_afresh()
 
     @property
@@ -86,6 +87,7 @@ class Pipeline:
             self._start_afresh()
         seen = self._seen = self._front_end.step(window)
         turn = self._unfinished = Turn(shed, wait, parts(Findings()))
+        turn.skipped.update(self._failed_after_result)
         for name, stage in self._stages.items():
             try:
                 turn.found[name] = stage.step(seen, turn)
@@ -104,14 +106,19 @@ class Pipeline:
         )
 
     def finish(self) -> None:
-        """Do the last window's work that only later windows need. The next `step` would otherwise do it."""
+        """Do the last window's work that only later windows need. The next `step` would otherwise do it.
+
+        A task that fails here is in the next result's `skipped`.
+        """
         turn, self._unfinished = self._unfinished, None
         if turn and self._seen:
+            failed_before = set(turn.errors)
             for name, stage in self._stages.items():
                 try:
                     stage.finish(self._seen, turn)
                 except Exception as error:
                     turn.fail(name, error)
+            self._failed_after_result = turn.errors.keys() - failed_before
             self._note_errors(turn)
 
     def prepare(self, settings: PipelineSettings) -> Stages:
@@ -158,6 +165,7 @@ class Pipeline:
         self._front_end = FrontEnd(self.sensor, self.settings)
         self._stages = self._load(self.settings, _switched_on(self.settings))
         self._model_errors: dict[str, str] = {}
+        self._failed_after_result = set()
         self._seen = self._unfinished = None
 
     def _reset(self) -> None:

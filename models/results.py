@@ -1,5 +1,6 @@
 """What the pipeline finds in a window. Positions are pixels of the upright image at the window's end."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field, fields
 from graphlib import TopologicalSorter
 from typing import Annotated, Any, get_args
@@ -52,6 +53,12 @@ TASKS: dict[str, Shed] = dict(
     sorted((task for stage in STAGES.values() for task in stage.tasks.items()), key=lambda task: task[1])
 )
 """Every stage's tasks, in the order of shedding."""
+_STAGE_OF = {task: name for name, stage in STAGES.items() for task in (name, *stage.tasks)}
+
+
+def stages_of(tasks: Iterable[str]) -> set[str]:
+    """The stages that the names in a result's `skipped` belong to."""
+    return {_STAGE_OF[task.partition(".")[0]] for task in tasks}
 
 
 def parts(findings: Findings) -> dict[str, Any]:

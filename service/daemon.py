@@ -70,15 +70,16 @@ def run_daemon(config: Config) -> int:
 
 @contextlib.contextmanager
 def _open_store(config: Config) -> Iterator[AlertStore]:
-    """A look at the demo leaves no files behind."""
-    settings = config.server
-    if "clips_dir" in settings.model_fields_set or not all(
-        each.is_bare_demo for each in config.cameras.values()
-    ):
-        yield AlertStore(settings.clips_dir.expanduser(), settings.clips_megabytes, settings.clips_days)
+    """A look at the demo leaves no files behind, and one at a recording prunes no other run's clips."""
+    settings, cameras = config.server, config.cameras.values()
+    given = settings.model_fields_set & {"clips_dir", "clips_megabytes", "clips_days"}
+    if "clips_dir" in given or not all(each.is_bare_demo for each in cameras):
+        is_a_look = not (given or any(each.alerts for each in cameras))
+        folder = settings.clips_dir.expanduser()
+        yield AlertStore(folder, settings.clips_megabytes, settings.clips_days, spare_earlier=is_a_look)
     else:
-        with tempfile.TemporaryDirectory(prefix="evlive-", ignore_cleanup_errors=True) as folder:
-            yield AlertStore(Path(folder), min(settings.clips_megabytes, _DEMO_CLIPS_MB), settings.clips_days)
+        with tempfile.TemporaryDirectory(prefix="evlive-", ignore_cleanup_errors=True) as name:
+            yield AlertStore(Path(name), min(settings.clips_megabytes, _DEMO_CLIPS_MB), settings.clips_days)
 
 
 async def _serve(hub: Hub, server: Server, settings: ServerSettings, listener: socket.socket) -> None:

@@ -13,6 +13,7 @@ from evlive.drivers.errors import SettingsError
 from evlive.models.declaration import Change
 
 from .alerts.alerts import CameraAlerts
+from .alerts.checks import checked_rules
 from .alerts.store import AlertStore
 from .alerts.video import VideoMaker
 from .camera import Camera, Report
@@ -43,10 +44,11 @@ class Hub:
         }
         self.store = store
         self.alerts: dict[str, CameraAlerts] = {}
-        videos = VideoMaker()
+        videos, only_demos = VideoMaker(), all(each.is_bare_demo for each in cameras.values())
         for name, camera in self.cameras.items():
             try:
-                self.alerts[name] = CameraAlerts(camera, store, videos)
+                rules = checked_rules(camera.settings, demo_rules=only_demos)
+                self.alerts[name] = CameraAlerts(camera, rules, store, videos)
             except SettingsError as error:
                 raise SettingsError(f"camera {name!r}: {error}" if len(cameras) > 1 else str(error)) from None
         self.outputs: list[Output] = []
@@ -157,6 +159,7 @@ class Hub:
     def _deliver_status(self, status: CameraStatus) -> None:
         if status.state in ("lost", "failed"):
             self.latest.pop(status.id, None)
+            self._latencies[status.id] = _Latencies()  # MQTT retains this status for as long as it holds
         self._announced[status.id] = status.state, status.error
         if status.state != "streaming":
             self._send_changes(
@@ -204,11 +207,15 @@ class _Latencies:
 
     def add(self, now_s: float, latency_s: float) -> None:
         self._recent.append((now_s, latency_s))
-        while self._recent[0][0] < now_s - _LATENCY_SPAN_S:
-            self._recent.popleft()
+        self._forget(now_s)
 
     def summary(self) -> Latency:
+        self._forget(time.monotonic())
         if not (latencies_s := sorted(latency_s for _, latency_s in self._recent)):
             return Latency()
         p50, p99 = (round(1e3 * latencies_s[int(share * len(latencies_s))], 3) for share in (0.5, 0.99))
         return Latency(p50=p50, p99=p99)
+
+    def _forget(self, now_s: float) -> None:
+        while self._recent and self._recent[0][0] < now_s - _LATENCY_SPAN_S:
+            self._recent.popleft()

@@ -207,6 +207,7 @@ class ChangeMessage(_Schema):
     seq: int | None = Field(None, description="Absent if no window caused it.")
     t_us: int | None = None
     camera_state: State | None = Field(None, description="Present if the cause is that the camera stopped.")
+    skipped: bool | None = Field(None, description="Present if its stage was shed, late or failing.")
     id: int | None = None
     face: Face | None = None
     person: Person | None = None

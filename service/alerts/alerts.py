@@ -8,7 +8,6 @@ from collections.abc import Coroutine
 from functools import partial
 from typing import Any
 
-from evlive.drivers import SettingsError
 from evlive.drivers.files.notes import Notes
 from evlive.drivers.recording.growing_file import RecordingFile
 from evlive.models.declaration import Change
@@ -16,7 +15,6 @@ from evlive.models.frontend import FrontEndSettings
 
 from ..camera import Camera, Report
 from ..messages import Alert, RuleStatus, change_json
-from .checks import checked_rules
 from .clip import Clip
 from .history import History
 from .rules import MANUAL, Rule
@@ -36,14 +34,11 @@ _HUNG_S = 2.0
 
 
 class CameraAlerts:
-    """Runs on the event loop, after a result has gone out. Nothing here waits for a disk or a network.
+    """Runs on the event loop, after a result has gone out. Nothing here waits for a disk or a network."""
 
-    Raises `SettingsError` for a rule that the camera's models cannot judge.
-    """
-
-    def __init__(self, camera: Camera, store: AlertStore, videos: VideoMaker) -> None:
+    def __init__(self, camera: Camera, rules: dict[str, Rule], store: AlertStore, videos: VideoMaker) -> None:
         self._camera, self._store, self._videos = camera, store, videos
-        self.rules = rules = checked_rules(camera.settings)
+        self.rules = rules
         self.watch = Watch(camera.id, rules)
         keep_s = max(rule.clip_before_s for rule in (_MANUAL_RULE, *rules.values()))
         usual_mb = _MEMORY_MB if any(rule.wants_clip for rule in rules.values()) else _MEMORY_WITHOUT_RULES_MB
@@ -57,30 +52,35 @@ class CameraAlerts:
         self._tasks: set[asyncio.Task[None]] = set()
         self._raised: Counter[str] = Counter()
         self._webhooks_lost: Counter[str] = Counter()
-        self._heard_s = self._checked_s = time.monotonic()
-        self._is_live_and_heard = self._is_closing = False
+        self._checked_s: float | None = None
+        """When the last result came, or the last check was made."""
+        self._silent_s = 0.0
+        self._is_closing = False
 
     def follow(self, report: Report, unix_us: int) -> list[Change]:
         """Take a window, and give the alerts that it raises."""
         history = self._history
         history.add(report, min((clip.cursor for clip in self._clips.values()), default=history.end))
-        self._heard_s, self._is_live_and_heard = time.monotonic(), self._camera.live
+        self._checked_s, self._silent_s = time.monotonic(), 0.0
         alerts = self.watch.judge(report.result, report.epoch, self._camera.settings)
         return [self._raise(alert | {"unix_us": unix_us}, self.rules[alert["name"]]) for alert in alerts]
 
     def check_silence(self, state: str, error: str | None) -> list[Change]:
         """Call several times a second, with the state that was last announced. Gives `blind` alerts."""
-        now_s, checked_s = time.monotonic(), max(self._checked_s, self._heard_s)
-        self._checked_s = now_s
+        now_s = time.monotonic()
+        elapsed_s, self._checked_s = now_s - (self._checked_s or now_s), now_s
         if state != "streaming":
-            self._is_live_and_heard = False
-            fault = error and f"the camera {_FAULTS[state]}: {error}"
-            self._cut_clips(f"the camera {_FAULTS[state]}")
-        elif self._is_live_and_heard and checked_s - self._heard_s > _HUNG_S:
-            fault = "the camera gives no results"
+            self._silent_s = 0.0
+            self._cut_clips(trouble := f"the camera {_FAULTS[state]}")
+            fault = error and f"{trouble}: {error}"
+        elif self._camera.live and self._silent_s > _HUNG_S:
+            self._cut_clips(fault := "the camera gives no results")
         else:
+            self._silent_s += (
+                elapsed_s  # judged next time: if the loop itself was held up, results are waiting
+            )
             return []
-        alerts = self.watch.miss(now_s - checked_s, fault)
+        alerts = self.watch.miss(elapsed_s, fault)
         return [self._raise(each | {"unix_us": _unix_us()}, self.rules[each["name"]]) for each in alerts]
 
     def save_clip(self) -> str:
@@ -166,7 +166,7 @@ class CameraAlerts:
     async def _save(self, alert_id: str, clip: Clip) -> None:
         try:
             await self._save_events(alert_id, clip)
-        except (OSError, SettingsError) as error:
+        except Exception as error:  # whatever it is, the alert must not be listed as saving for ever
             problem = f"writing failed: {getattr(error, 'strerror', None) or error}"
             logger.warning("no clip is saved in %s; %s", self._store.folder, problem)
             self._store.update(alert_id, clip=None, saving=False, clip_problem=problem)

@@ -20,14 +20,14 @@ _DEMO_RULES = {
 }
 
 
-def checked_rules(camera: CameraSettings) -> dict[str, Rule]:
+def checked_rules(camera: CameraSettings, *, demo_rules: bool = True) -> dict[str, Rule]:
     """Raises `SettingsError` for a rule that the camera's models cannot judge. It opens no camera.
 
-    Of the demo's own rules, such a one is left out.
+    With `demo_rules`, a demo that has no rules gets its own, less any such one.
     """
     rules = (
         _DEMO_RULES
-        if camera.is_bare_demo
+        if camera.is_bare_demo and demo_rules
         else {name: rule for name, rule in camera.alerts.items() if rule.enabled}
     )
     labels: tuple[str, ...] = ()

@@ -2,8 +2,12 @@
 
 from collections import deque
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import islice
 from typing import NamedTuple
+
+from evlive.models.custom.result import RawAnswer
+from evlive.models.results import Result
 
 from ..camera import Report
 
@@ -43,6 +47,8 @@ class History:
     def add(self, report: Report, needed_from: int) -> None:
         """Reports from the number `needed_from` on are kept beyond their time, while there is room."""
         window, entries = report.window, self._entries
+        if report.result.custom:
+            report = report._replace(result=_without_raw_answers(report.result))
         entries.append(_Entry(report, window.events.nbytes + window.imu.nbytes + _REPORT_BYTES))
         self._bytes += entries[-1].size_bytes
         while len(entries) > 1:
@@ -67,3 +73,9 @@ class History:
     def since(self, number: int) -> Iterator[Report]:
         """The reports from this number on. Use them before the next is added."""
         return (entry.report for entry in islice(self._entries, number - self.first, None))
+
+
+def _without_raw_answers(result: Result) -> Result:
+    """No video shows them, and each may take half a megabyte."""
+    answers = result.custom.items()
+    return replace(result, custom={name: each for name, each in answers if not isinstance(each, RawAnswer)})

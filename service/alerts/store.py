@@ -27,9 +27,12 @@ class AlertStore:
     """A file is ours only if an alert's own record names it. No other is served or removed.
 
     The list is kept on the event loop, and a thread does all the work on the disk, in order.
+    With `spare_earlier`, the alerts that are already in the folder are listed but never pruned.
     """
 
-    def __init__(self, folder: Path, max_megabytes: float, max_days: float) -> None:
+    def __init__(
+        self, folder: Path, max_megabytes: float, max_days: float, *, spare_earlier: bool = False
+    ) -> None:
         self.folder = folder
         self.drafts = folder / ".saving"
         """Files are written here, so that one in the folder itself is always finished."""
@@ -37,11 +40,14 @@ class AlertStore:
         self._max_age_us = max_days * 86_400e6
         self._disk = ThreadPoolExecutor(1, "clips")
         self._unwritten: set[str] = set()
+        self._refused: set[str] = set()
+        """Records that the disk did not take. Each pruning tries them again."""
         self._complaint: str | None = None
         self._pruning = asyncio.Lock()
         self._alerts = {
             alert.alert_id: alert for alert in sorted(self._read(), key=lambda alert: alert.unix_us)
         }
+        self._spared = set(self._alerts) if spare_earlier else set()
 
     @staticmethod
     def new_id(name: str, unix_us: int) -> str:
@@ -89,11 +95,11 @@ class AlertStore:
         """Remove the alerts that are too old or too many, and then the oldest clips until the rest fit."""
         async with self._pruning:
             oldest_us = time.time() * 1e6 - self._max_age_us
-            for rank, alert in enumerate(self.newest()):
+            for rank, alert in enumerate(self._prunable()):
                 if not alert.saving and (rank >= MAX_ALERTS or alert.unix_us < oldest_us):
                     del self._alerts[alert.alert_id]
                     self._remove(alert.clip, alert.video, f"{alert.alert_id}.json")
-            clips = [alert for alert in self.newest() if alert.clip or alert.video]
+            clips = [alert for alert in self._prunable() if alert.clip or alert.video]
             try:
                 sizes = await self.on_disk(
                     lambda: [(self._size(each.clip), self._size(each.video)) for each in clips]
@@ -105,6 +111,11 @@ class AlertStore:
                 if not alert.saving:
                     self._fit(alert, clip_bytes, video_bytes, newer_bytes)
                 newer_bytes += clip_bytes + video_bytes
+            for _ in range(len(self._refused)):  # the disk's thread may be adding them again
+                self.update(self._refused.pop())
+
+    def _prunable(self) -> list[Alert]:
+        return [alert for alert in self.newest() if alert.alert_id not in self._spared]
 
     def _fit(self, alert: Alert, clip_bytes: int, video_bytes: int, newer_bytes: int) -> None:
         """The newest clip gives up its video rather than its events."""
@@ -139,16 +150,18 @@ class AlertStore:
                 draft.unlink(missing_ok=True)
 
         self._unwritten.discard(alert_id)
-        if alert := self._alerts.get(alert_id):
-            self._try(replace_record, alert)
+        if (alert := self._alerts.get(alert_id)) and not self._try(replace_record, alert):
+            self._refused.add(alert_id)
 
-    def _try(self, work: Callable[..., None], *arguments: object) -> None:
+    def _try(self, work: Callable[..., None], *arguments: object) -> bool:
         try:
             work(*arguments)
         except OSError as error:
             if error.strerror != self._complaint:
                 logger.warning("cannot keep alerts in %s: %s; check clips_dir", self.folder, error.strerror)
             self._complaint = error.strerror
+            return False
+        return True
 
     def _read(self) -> list[Alert]:
         alerts = []

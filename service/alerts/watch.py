@@ -1,10 +1,10 @@
 """Judges one camera's rules on its results. It has no clock, so `process` finds the daemon's alerts."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from evlive.models.declaration import Change
-from evlive.models.results import STAGES, Result
+from evlive.models.results import Result, stages_of
 from evlive.models.settings import PipelineSettings
 
 from ..messages import RuleState, Summary
@@ -17,7 +17,6 @@ _OUTAGE_US, _RECOVERY_US = 500_000, 1_000_000
 """A task is out once it has been skipped on and off for the first, and until it has run for the second."""
 _FIRST_LOOK_US = 1_000_000
 """At a start, it takes a moment to find those who are there."""
-_STAGE_OF = {task: name for name, stage in STAGES.items() for task in (name, *stage.tasks)}
 
 
 class Watch:
@@ -30,6 +29,7 @@ class Watch:
         self._began_us = self._now_us = 0
         """Sensor time, carried on across a restart of the sensor's clock."""
         self._last: tuple[Result, int] | None = None
+        self._summarised: Result | None = None
         self._skipped_us: dict[str, tuple[int, int]] = {}
         """For each task in trouble, when it was first and last skipped."""
         self._stages_out: set[str] = set()
@@ -44,9 +44,11 @@ class Watch:
         self._last = result, epoch
         out = self._tasks_out(result.skipped)
         off = {stage for stage in (*self._needed, "people") if not is_on(stage, settings)}
-        failing = {_STAGE_OF[task.partition(".")[0]] for task in out}
-        # Nobody is seen to do anything while people cannot be found.
-        self._stages_out = off | failing | ({"action"} if "people" in failing else set())
+        self._stages_out = off | _stages_hit(out)
+        # Until such a stage runs again or is out, things stand as they did.
+        faltering = _stages_hit(result.skipped) - self._stages_out
+        if "people" not in faltering:
+            self._summarised = result
         trouble = sorted({*out, *(off & self._needed)})
 
         alerts = []
@@ -56,6 +58,8 @@ class Watch:
             verdict = bool(trouble) if timer.rule.blind else holds(timer.rule, result)
             if not verdict and timer.needs & self._stages_out:
                 verdict = None
+            elif not verdict and timer.needs & faltering:
+                continue
             if timer.fires(verdict, seen_us, self._now_us):
                 why = f"not running: {', '.join(trouble)}" if timer.rule.blind else _describe(timer.rule)
                 alerts.append(self._alert(name, why, seq=result.seq, t_us=result.t_us))
@@ -64,7 +68,7 @@ class Watch:
     def miss(self, elapsed_s: float, why: str | None) -> list[Change]:
         """The camera has given no result for this much longer. With a `why`, that is a fault."""
         self._now_us += (elapsed_us := round(elapsed_s * 1e6))
-        self._last = None
+        self._last = self._summarised = None
         return [
             self._alert(name, why or "")
             for name, timer in self._timers.items()
@@ -79,13 +83,13 @@ class Watch:
         """An empty room is reported only while people are being looked for."""
         states = self.states().items()
         alerts = {name: None if state == "unknown" else state == "raised" for name, state in states}
-        if self._last is None:
+        if (result := self._summarised) is None:
             return Summary(None, None, None, alerts)
-        result = self._last[0]
         is_early = not result.people and self._now_us - self._began_us < _FIRST_LOOK_US
         people = None if is_early or "people" in self._stages_out else len(result.people)
         occupied = True if result.faces or result.people else None if people is None else False
-        return Summary(occupied, people, result.action.label if result.action else None, alerts)
+        action = result.action.label if result.action and "action" not in self._stages_out else None
+        return Summary(occupied, people, action, alerts)
 
     def _alert(self, name: str, reason: str, **when: int) -> Change:
         return {"type": "alert", "camera": self._camera, **when, "name": name, "reason": reason, "clip": None}
@@ -129,6 +133,12 @@ class _Timer:
             return False
         self._has_fired, self._ready_us = True, now_us + self.rule.cooldown_s * 1e6
         return True
+
+
+def _stages_hit(tasks: Iterable[str]) -> set[str]:
+    """Nobody is seen to do anything while people cannot be found."""
+    stages = stages_of(tasks)
+    return stages | {"action"} if "people" in stages else stages
 
 
 def _describe(rule: Rule) -> str:

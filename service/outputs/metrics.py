@@ -1,5 +1,6 @@
 """Prometheus metrics. All but the latency histogram are read from the status at each scrape."""
 
+import math
 from collections.abc import Callable, Iterator
 from typing import TypeAlias, get_args
 
@@ -8,7 +9,7 @@ from prometheus_client.core import CounterMetricFamily as Counter
 from prometheus_client.core import GaugeMetricFamily as Gauge
 from prometheus_client.registry import Collector
 
-from evlive.models.results import Findings, parts
+from evlive.models.results import Findings, Result, parts, stages_of
 
 from ..messages import CameraStatus, State, Status
 from .output import Delivery, Output
@@ -44,11 +45,15 @@ class Metrics(Output, Collector):
             buckets=_LATENCY_BUCKETS_S,
             registry=self._registry,
         )
-        self._latest: dict[str, Findings] = {}
+        self._latest: dict[str, Result] = {}
 
     def send_result(self, delivery: Delivery) -> None:
         self._latency.labels(delivery.camera).observe(delivery.latency_us / 1e6)
         self._latest[delivery.camera] = delivery.report.result
+
+    def send_status(self, status: CameraStatus) -> None:
+        if status.state != "streaming":
+            self._latest.pop(status.id, None)
 
     def text(self) -> bytes:
         return generate_latest(self._registry)
@@ -72,7 +77,9 @@ class Metrics(Output, Collector):
         latest = self._latest.get(camera.id) if camera.state == "streaming" else None
         for name, part in parts(latest or Findings()).items():
             if isinstance(part, tuple):
-                yield Gauge, name, "How many the latest result holds.", {}, len(part)
+                is_known = part or (latest and name not in stages_of(latest.skipped))
+                count = len(part) if is_known else math.nan
+                yield Gauge, name, "How many the latest result holds; NaN if that is not known.", {}, count
         for name, meaning in _COUNTERS.items():
             yield Counter, name, meaning, {}, getattr(camera, name)
         for name, meaning in _COUNTERS_BY_STAGE.items():

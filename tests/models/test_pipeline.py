@@ -117,6 +117,14 @@ def test_a_model_that_gives_nan_is_reported_and_the_rest_goes_on(windows, tmp_pa
     json.dumps([asdict(result) for result in results], allow_nan=False)
 
 
+def test_a_stage_that_fails_after_a_result_is_skipped_in_the_next(windows, monkeypatch):
+    pipeline = Pipeline(SENSOR, face_settings())
+    with monkeypatch.context() as broken:
+        broken.setattr("evlive.models.faces.stage.FaceStage.finish", lambda *_: 1 / 0)
+        assert [pipeline.step(window).skipped for window in windows[:3]] == [(), ("faces",), ("faces",)]
+    assert pipeline.step(windows[3]).skipped == ()
+
+
 def test_a_users_own_detector_is_one_setting(windows, tmp_path):
     never = constant_model(tmp_path / "never.onnx", [1, 2, "h", "w"], [np.zeros((1, 1, 5))])
     assert ids(map(Pipeline(SENSOR, face_settings(faces={"detector": never})).step, windows)) == {()}

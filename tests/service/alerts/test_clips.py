@@ -3,6 +3,7 @@
 import asyncio
 import time
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ from evlive.drivers.files.notes import Notes
 from evlive.drivers.packets import join_events
 from evlive.drivers.recording.growing_file import RecordingFile
 from evlive.models import Result
+from evlive.models.custom.result import BoxesAnswer, RawAnswer
 from evlive.service.alerts.clip import Clip
 from evlive.service.alerts.history import History
 from evlive.service.alerts.store import AlertStore
@@ -71,6 +73,13 @@ def test_a_clip_holds_its_span_or_says_why_not(tmp_path, later, limits, saved, p
         assert 0 < file.path.stat().st_size <= limits["max_bytes"]
 
 
+def test_the_history_does_not_hold_a_models_raw_outputs():
+    answers = {"raw": RawAnswer(0, {"map": [0.5] * 16_384}), "cars": BoxesAnswer(0, ())}
+    history, first = History(1.0, WINDOW_BYTES), report(0)
+    history.add(first._replace(result=replace(first.result, custom=answers)), 0)
+    assert list(history.latest.result.custom) == ["cars"]
+
+
 def keep(store, days_old, clip_bytes=4000, **fields):
     unix_us = round((time.time() - 86_400 * days_old) * 1e6)
     name = store.new_id("fell", unix_us)
@@ -123,6 +132,16 @@ def test_a_record_that_names_another_file_is_not_ours(tmp_path):
     keep(store, 0, clip="../notes.txt")
     run(store.on_disk(lambda: None))
     assert (len(list(tmp_path.glob("*.json"))), AlertStore(tmp_path, 1, 30).newest()) == (1, [])
+
+
+def test_a_record_that_the_disk_refused_is_written_once_it_can_be(tmp_path):
+    store = AlertStore(tmp_path, 1, 30)
+    store.drafts.touch()
+    name = store.new_id("fell", unix_us := time.time_ns() // 1000)
+    store.add(Alert(alert_id=name, name="fell", camera="cam0", reason="", unix_us=unix_us, clip=None))
+    assert settle(store) == {store.drafts.name}
+    store.drafts.unlink()
+    assert settle(store) == {f"{name}.json"}
 
 
 def test_after_a_crash_a_clip_is_kept_as_far_as_it_got_and_says_so(tmp_path):

@@ -16,8 +16,10 @@ from evlive.drivers.demo.scene import open_demo
 from evlive.drivers.packets import join_events
 from evlive.drivers.recording.recorder import Recorder
 from evlive.service import subscribe
+from evlive.service.alerts.store import AlertStore
 from tests.drivers.cameras.rig import free_port, has_ended, needs_dv
 from tests.service.alerts.hook import hook
+from tests.service.alerts.test_clips import keep, settle
 from tests.service.broker import MOSQUITTO, broker, listening, on
 from tests.service.harness import (
     STAND_IN,
@@ -221,6 +223,7 @@ Pipeline.finish = finish
         assert {each.type for each in islice(news, 3)} == {"result"}
         (tmp_path / "hang").touch()
         assert next(each for each in news if each.type == "alert").reason == "the camera gives no results"
+        wait_until(lambda: "no results" in (daemon.http.get("/alerts").json()[0]["clip_problem"] or ""))
         (tmp_path / "hang").unlink()
         wait_until(lambda: daemon.camera()["alerts"]["down"]["state"] == "clear")
         rig.set(serials=[])
@@ -229,9 +232,32 @@ Pipeline.finish = finish
         assert daemon.http.get(f"/clips/{alert.clip}").content.startswith(b"#!AER-DAT4")
         assert "ends early: the camera is lost" in daemon.http.get("/alerts").json()[0]["clip_problem"]
         assert daemon.camera()["alerts"]["down"]["state"] == "raised"
+        assert daemon.camera()["latency_ms"] == {"p50": None, "p99": None}
+        assert 'evlive_people{camera="cam0"} NaN' in daemon.http.get("/metrics").text
         children = daemon.process.children(recursive=True)
         assert daemon.stop() == 0
         wait_until(lambda: all(map(has_ended, children)))
+
+
+def test_a_camera_that_opens_and_never_gives_a_result_is_blind(rig, tmp_path):
+    mute = patched("""
+from evlive.service.alerts import alerts; alerts._HUNG_S = 0.2
+from evlive.service.camera import Camera; Camera.play = lambda self: None""")
+    rule = ("--set=alerts.down.blind=true", f"--set=clips_dir={tmp_path}")
+    with Daemon("prophesee", *STAND_IN, *rule, launcher=mute) as daemon:
+        [alert] = wait_until(lambda: daemon.http.get("/alerts").json())
+    assert (alert["reason"], alert["clip"]) == ("the camera gives no results", None)
+
+
+def test_a_daemon_without_rules_leaves_the_folder_of_another_run_as_it_is(clip, tmp_path):
+    store = AlertStore(tmp_path / "clips", 5000, 365)
+    name = keep(store, days_old=100)
+    files = settle(store)
+    there = patched(f"import os; os.chdir({str(tmp_path)!r})")
+    with Daemon(clip, "demo", "--speed=1e-6", launcher=there, **PEOPLE) as daemon:
+        assert [alert["alert_id"] for alert in daemon.http.get("/alerts").json()] == [name]
+        assert daemon.camera(1)["alerts"] == {}  # the demo's own would fill the folder
+    assert settle(store) == files
 
 
 def test_a_disk_that_fails_or_stalls_costs_only_the_clip(clip, tmp_path):

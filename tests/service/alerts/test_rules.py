@@ -10,6 +10,7 @@ from evlive.service.alerts.rules import Rule
 from evlive.service.alerts.watch import Watch
 from evlive.service.config import load_config
 from evlive.service.messages import Summary
+from evlive.service.outputs.changes import Changes
 
 SETTINGS = PipelineSettings(rate_hz=10)
 LEFT = [[0, 0], [100, 0], [100, 200], [0, 200]]
@@ -109,6 +110,34 @@ def test_a_stage_that_is_shed_or_off_or_a_lost_camera_is_no_empty_room():
     assert room.watch.summary() == Summary(True, 1, None, {"rule": True})
     room.watch.miss(0.1, "lost")
     assert room.watch.summary() == unknown
+
+
+@pytest.mark.parametrize("rate_hz", [1, 10, 25])
+def test_a_stage_that_begins_to_fail_neither_empties_the_room_nor_ends_a_spell(rate_hz):
+    watch = Watch("cam0", {"rule": Rule(people_at_least=1, cooldown_s=0)})
+    alerts, occupied, settings = [], set(), PipelineSettings(rate_hz=rate_hz)
+    for seq in range(6 * rate_hz):
+        facts = {"seq": seq, "t_us": seq * 1_000_000 // rate_hz, "events": 0, "stabilized": False}
+        found = SHED if 2 <= seq / rate_hz < 4 else SOMEONE | {"skipped": ()}
+        alerts += watch.judge(Result(**facts | found), 0, settings)
+        occupied.add(watch.summary().occupied)
+    assert (len(alerts), occupied) == (1, {True, None})
+
+
+def test_the_action_is_unknown_while_its_stage_is_out():
+    room = Room(blind=True)
+    room.show((1, {"action": doing("idle")}))
+    assert room.watch.summary().action == "idle"
+    room.show((1, {"action": doing("idle"), "skipped": ("action",)}))
+    assert room.watch.summary().action is None
+
+
+@pytest.mark.parametrize(("skipped", "mark"), [(("people",), True), (("detector",), None)])
+def test_a_person_who_leaves_with_their_stage_is_marked(skipped, mark):
+    changes, facts = Changes("cam0"), {"seq": 0, "t_us": 0, "events": 0, "stabilized": False}
+    changes.since_last(Result(**facts, **SOMEONE, skipped=()))
+    [change] = changes.since_last(Result(**facts, skipped=skipped))
+    assert (change["type"], change.get("skipped")) == ("person_left", mark)
 
 
 def test_time_in_which_nothing_is_known_neither_ends_a_spell_nor_counts():
