@@ -19,6 +19,7 @@ TOPICS = (
     "batch",
     "daemon",
     "endpoints",
+    "people",
     "actions",
 )
 PAGE = Path(__file__).parents[2] / "docs" / "performance.md"
