@@ -41,7 +41,8 @@ class CameraAlerts:
         self.rules = rules
         self.watch = Watch(camera.id, rules)
         keep_s = max(rule.clip_before_s for rule in (_MANUAL_RULE, *rules.values()))
-        usual_mb = _MEMORY_MB if any(rule.wants_clip for rule in rules.values()) else _MEMORY_WITHOUT_RULES_MB
+        is_asked_for = any(rule.enabled and rule.wants_clip for rule in camera.settings.alerts.values())
+        usual_mb = _MEMORY_MB if is_asked_for else _MEMORY_WITHOUT_RULES_MB
         self._history = History(keep_s, round(1e6 * (camera.settings.clip_memory_megabytes or usual_mb)))
         self._webhooks = {
             name: Webhook(rule.webhook.get_secret_value(), name)
