@@ -19,6 +19,7 @@ from evlive.models.slow_job import Wait
 
 from ..alerts.checks import check_zones
 from ..messages import CameraStatus, State
+from ..precompile import precompile
 from ..settings import CameraSettings
 from .clock import LiveClock, ReplayClock
 from .commands import CommandQueue
@@ -227,6 +228,7 @@ class Camera:
         self._statistics.note(width=sensor.width, height=sensor.height, simulated=source.simulated)
         self._describe_pipeline()
         self.is_viable = True
+        precompile(settings.stabilization.enabled)
         self._pipeline.warm_up()
         list(cut_windows([Packet(make_events([0], 0, 0, 1))], 1))  # compiles the cutter's kernel too
         gc.freeze()  # a full collection of all that start-up has made would take many windows

@@ -10,6 +10,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
@@ -17,6 +18,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 import orjson
+import psutil
 import pytest
 from websockets.asyncio.client import connect
 
@@ -28,6 +30,7 @@ from tests.bench.timing import Row, best_seconds
 from tests.drivers.cameras.fake_usb import FakeUsb
 from tests.service.alerts.hook import hook
 from tests.service.harness import EVLIVE, Daemon, peak_memory_mb, read_results
+from tests.waiting import wait_until
 
 SETTLE_S = 2.0
 """Left out of every figure: the time in which the faces are first found."""
@@ -221,16 +224,29 @@ def alerts(clip, seconds):
 
 
 def start(source, **variables):
-    """Seconds to the first result, and the most memory taken until 3 s after it."""
+    """Seconds to the first result, and the most memory taken until 3 s after it.
+
+    That is the sum of the processes' peaks or, while children compile, their total with shared pages once.
+    """
     began_s = time.monotonic()
+    loop = [] if source == "davis" else ["--loop"]
     with (
-        Daemon(source, "--loop", "--rate", 240, models=True, **variables) as daemon,
+        Daemon(source, *loop, "--rate", 240, models=True, **variables) as daemon,
         daemon.stream("max_hz=1") as stream,
     ):
-        read_results(stream, 1)
+        resident_mb = []
+
+        def is_streaming():
+            with suppress(psutil.NoSuchProcess):  # the compiler's children come and go
+                memory = [process.memory_full_info() for process in daemon.family()]
+                resident_mb.append(sum(getattr(each, "pss", each.rss) for each in memory) / 1e6)
+            time.sleep(0.05)
+            return daemon.camera()["windows"]
+
+        wait_until(is_streaming)
         start_s = time.monotonic() - began_s
-        read_results(stream, 3)
-        return start_s, sum(map(peak_memory_mb, daemon.family()))
+        read_results(stream, 4)
+        return start_s, max(*resident_mb, sum(map(peak_memory_mb, daemon.family())))
 
 
 def start_and_memory(clip, seconds):

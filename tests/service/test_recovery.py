@@ -6,6 +6,7 @@ import sys
 import numpy as np
 import pytest
 
+from tests.drivers.cameras.rig import has_ended
 from tests.drivers.test_video import write_video
 from tests.service.harness import (
     STAND_IN,
@@ -121,3 +122,11 @@ def test_a_silent_source_shows_in_a_metric(rig):
 
         first_s = age_s()
         wait_until(lambda: age_s() > first_s + 0.3)
+
+
+def test_at_a_first_start_children_compile_the_kernels_and_end_with_the_daemon(clip, tmp_path):
+    with Daemon(clip, NUMBA_CACHE_DIR=str(tmp_path)) as daemon:
+        wait_until(lambda: list(tmp_path.rglob("denoise.*.nbi")))
+        [child] = daemon.process.children()
+        assert (daemon.camera()["state"], daemon.stop()) == ("connecting", 0)
+    wait_until(lambda: has_ended(child))
