@@ -14,6 +14,9 @@ from .motion import StabilizationSettings, View, VirtualCamera
 from .surfaces import Surface, SurfaceSettings
 from .surfaces.surface import METHODS
 
+_UNTURNED_US = 2_000_000
+"""How long the sensor's own view is kept up after a turn, so that it outlasts lulls and the turn's trails."""
+
 
 class FrontEndSettings(BaseModel):
     """How a source's events become a surface."""
@@ -37,6 +40,8 @@ class Observation:
     """The surface on that canvas: signed, then unsigned. The next window changes it in place."""
     noise_hz: float
     """Noise events per pixel and second that are left in the view."""
+    unturned: "Observation | None" = None
+    """The same with no rotation undone, during and just after a turn that is read from the events."""
 
     def surface_image(self) -> Image:
         """A copy of the signed surface, as the sensor faces at the window's end."""
@@ -68,15 +73,24 @@ class FrontEnd:
             self.events_filtered += len(window.events) - len(kept)
             noise_hz, clean = noise_hz * NOISE_PASSED, replace(window, events=kept)
         view = self.camera.follow(clean)
-        self.surface.follow(view, window.duration_s)
-        return Observation(window, view, self.surface.planes, noise_hz)
+        if self.camera.turns_by_events:
+            self._unturned = self._unturned or self.surface.carried(self._to_sensor)
+            self._turned_us = window.end_us
+        elif window.end_us - self._turned_us > _UNTURNED_US:
+            self._unturned = None
+        unturned = None
+        if self._unturned:
+            unturned = _observe(window, self.camera.unturned(clean), self._unturned, noise_hz)
+        self._to_sensor = view.to_sensor
+        return _observe(window, view, self.surface, noise_hz, unturned)
 
     def configure(self, settings: FrontEndSettings) -> None:
         """Change settings between two windows, keeping the surface."""
         if settings.stabilization != self.settings.stabilization:
             self.camera.configure(settings.stabilization)
         if settings.surface != self.settings.surface:
-            self.surface.configure(settings.surface)
+            for surface in filter(None, (self.surface, self._unturned)):
+                surface.configure(settings.surface)
         self.settings = settings
 
     def warm_up(self) -> None:
@@ -92,6 +106,16 @@ class FrontEnd:
         self.surface = Surface(
             self.camera.width, self.camera.height, unsigned=True, **dict(self.settings.surface)
         )
+        self._to_sensor = self.camera.aligned
+        self._unturned: Surface | None = None
+        self._turned_us = 0
+
+
+def _observe(
+    window: Window, view: View, surface: Surface, noise_hz: float, unturned: Observation | None = None
+) -> Observation:
+    surface.follow(view, window.duration_s)
+    return Observation(window, view, surface.planes, noise_hz, unturned)
 
 
 def observe_nothing(sensor: Sensor, settings: FrontEndSettings) -> Observation:

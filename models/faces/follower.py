@@ -27,7 +27,7 @@ _CUTOFF_HZ_PER_SQUARED_SHIFT = 4e4  # 4 Hz at a shift of 1% of the face, and 100
 
 
 class Follower:
-    """Each track's detail is the face's nine points, on the virtual camera's canvas."""
+    """Each track's detail is the face's nine points, in the view that it is given."""
 
     def __init__(self, landmarker: Landmarker, settings: FaceSettings, ids: Iterator[int]) -> None:
         self._landmarker, self._settings = landmarker, settings
@@ -38,11 +38,13 @@ class Follower:
         """Take in a window's events. This needs no model, and is never shed."""
         if settings is not self._settings:
             self._settings, self._tracker.parameters = settings, _parameters(settings)
-        if remap := seen.view.moved:
-            self._tracker.move(remap, remap.points)
-            self._untried = [detection.moved(remap) for detection in self._untried]
         _, height, width = seen.planes.shape
         self._tracker.watch(seen.window, seen.view.events, (width, height), seen.noise_hz)
+
+    def move(self, remap: Remap) -> None:
+        """Carry everything over to another view."""
+        self._tracker.move(remap, remap.points)
+        self._untried = [detection.moved(remap) for detection in self._untried]
 
     def propose(self, detections: list[Detection]) -> None:
         self._untried = detections[: 2 * self._settings.max_faces]
@@ -67,6 +69,10 @@ class Follower:
         return tuple(
             _as_face(face_id, track, to_sensor) for face_id, track in self._tracker.reported().items()
         )
+
+    def is_sure_of(self, face: Face) -> bool:
+        """Whether one of `faces` is seen or at rest, and not just borne with."""
+        return self._tracker.reported()[face.id].state in (State.SEEN, State.HELD)
 
     @staticmethod
     def warm_up(planes: Image) -> None:

@@ -4,6 +4,7 @@ from functools import partial
 
 import numpy as np
 
+from evlive.drivers.packets import Image
 from evlive.drivers.windows import Window
 
 from ..frontend import Observation
@@ -15,6 +16,7 @@ from .follower import Follower
 from .landmarks import Landmarker
 from .result import Face
 from .settings import FaceSettings
+from .viewpoint import Viewpoint
 
 _DETECTOR_PERIOD_S = 0.1
 _DETECTOR_DELAY_S = 0.025
@@ -33,23 +35,30 @@ class FaceStage(Stage[FaceSettings, tuple[Face, ...]]):
         )
         self.jobs = {"detector": self._job}
         self._moves_since_start: list[Remap] = []
+        self._planes: Image  # of the view that the last step chose
         self.reset()
 
     def reset(self) -> None:
         self._follower = Follower(self._landmarker, self.settings, self.context.ids)
+        self._viewpoint = Viewpoint()
 
     def step(self, seen: Observation, turn: Turn) -> tuple[Face, ...]:
-        self._follower.watch(seen, self.settings)
-        if seen.view.moved:
+        chosen, change = self._viewpoint.choose(seen)
+        self._planes = chosen.planes
+        for remap in filter(None, (change, chosen.view.moved)):
+            self._follower.move(remap)
             # An answer that is later than this is misplaced anyway.
-            self._moves_since_start = [*self._moves_since_start[-31:], seen.view.moved]
+            self._moves_since_start = [*self._moves_since_start[-31:], remap]
+        self._follower.watch(chosen, self.settings)
         turn.attempt("detector", self._collect_detections, seen.window, turn.wait)
-        turn.attempt("landmarks", self._follower.measure, seen)
-        return self._follower.faces(seen.view.to_sensor)
+        turn.attempt("landmarks", self._follower.measure, chosen)
+        faces = self._follower.faces(chosen.view.to_sensor)
+        self._viewpoint.learn(seen, [face for face in faces if self._follower.is_sure_of(face)])
+        return faces
 
     def finish(self, seen: Observation, turn: Turn) -> None:
         if "detector" not in turn.shed and self._job.is_due(seen.window):
-            self._job.start(seen.window, partial(self._detector, np.copy(seen.planes), self._min_size_px()))
+            self._job.start(seen.window, partial(self._detector, np.copy(self._planes), self._min_size_px()))
             self._moves_since_start = []
 
     def warm_up(self, seen: Observation, turn: Turn) -> None:

@@ -25,12 +25,20 @@ class Remap:
 
     def points(self, xy: ArrayLike) -> Floats:
         """Where [n, 2] points of the first view are in the second."""
-        return self._carry(xy, self.rotation, self.from_margin_px, self.to_margin_px)
+        points: Floats = np.asarray(xy, float)
+        if self.rotation is None:
+            return points + (self.to_margin_px - self.from_margin_px)
+        turned = self.optics.turn(points, self.rotation, self.from_margin_px, self.to_margin_px)
+        return turned.reshape(points.shape)
 
     def inverse_points(self, xy: ArrayLike) -> Floats:
         """Where [n, 2] points of the second view are in the first."""
+        return self.inverse().points(xy)
+
+    def inverse(self) -> "Remap":
+        """From the second view to the first."""
         back = None if self.rotation is None else self.rotation.T
-        return self._carry(xy, back, self.to_margin_px, self.from_margin_px)
+        return Remap(self.optics, self.to_margin_px, self.from_margin_px, back)
 
     def image(self, image: Image) -> Image:
         """A new image of the second view, at the same scale as this one of the whole first view.
@@ -53,12 +61,6 @@ class Remap:
         sources = (self.inverse_points((grid + 0.5) * cell_px - 0.5) + 0.5) / cell_px
         _resample(np.ascontiguousarray(image, np.float32), sources.clip(-1e4, 1e4), step, result)
         return result
-
-    def _carry(self, xy: ArrayLike, rotation: Floats | None, before_px: int, after_px: int) -> Floats:
-        points: Floats = np.asarray(xy, float)
-        if rotation is None:
-            return points + (after_px - before_px)
-        return self.optics.turn(points, rotation, before_px, after_px).reshape(points.shape)
 
 
 @kernel

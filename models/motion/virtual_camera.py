@@ -71,7 +71,7 @@ class VirtualCamera:
         """Start over on a new clock. The gyro's bias and the counts stay."""
         self._forget_gyro()
         self._event_gyro.reset()
-        self._to_sensor = self._aligned
+        self._to_sensor = self.aligned
         self._events_turn = False
 
     def configure(self, settings: StabilizationSettings) -> None:
@@ -112,6 +112,15 @@ class VirtualCamera:
             return self._move_with_sensor(window, gyro_usable)
         view, self._anchor = self._hold_steady(window, self._by_gyro, self._anchor, window.imu, gyro_usable)
         return view
+
+    @property
+    def turns_by_events(self) -> bool:
+        """Whether the last window's rotation was read from the events."""
+        return self._events_turn
+
+    def unturned(self, window: Window) -> View:
+        """A window as the sensor saw it, with no margin."""
+        return View(window.events, False, None, Remap(self._optics, 0, 0), None, _NO_RATES)
 
     def status(self) -> StabilizationStatus:
         """Where the rotation comes from, or why there is none, as of the last window."""
@@ -175,7 +184,7 @@ class VirtualCamera:
         self._check.observe(window, not self._gyro_missing)
         if self._check.objection and self._anchor is not None:
             # The gyro misled the canvas, so what was drawn before that is right where it lies.
-            self._anchor, self._to_sensor = None, self._aligned
+            self._anchor, self._to_sensor = None, self.aligned
 
     def _gyro_trouble(self) -> str | None:
         if not self._settings.enabled:
@@ -189,19 +198,19 @@ class VirtualCamera:
         return self._check.objection
 
     def _set_margin(self, margin_px: int) -> None:
-        self.margin_px, self._aligned = margin_px, Remap(self._optics, margin_px, 0)
+        self.margin_px, self.aligned = margin_px, Remap(self._optics, margin_px, 0)
         self.width, self.height = self._sensor.width + 2 * margin_px, self._sensor.height + 2 * margin_px
 
     def _move_with_sensor(self, window: Window, stabilized: bool) -> View:
         moved = None
         if self._to_sensor.rotation is not None:
             moved = Remap(self._optics, self.margin_px, self.margin_px, self._to_sensor.rotation)
-        self._anchor, self._to_sensor = None, self._aligned
+        self._anchor, self._to_sensor = None, self.aligned
         events = window.events
         if self.margin_px:
             events = copy_events(events)
             _shift(events, self.margin_px)
-        return View(events, stabilized, moved, self._aligned, None, _NO_RATES)
+        return View(events, stabilized, moved, self.aligned, None, _NO_RATES)
 
     def _hold_steady(
         self,

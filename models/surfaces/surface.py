@@ -1,11 +1,12 @@
 """The surface itself: the old image, decayed, plus the new events."""
 
+import copy
 import math
 from typing import Any
 
 from evlive.drivers.packets import EVENT_DTYPE, Events, Image, make_events
 
-from ..motion import View
+from ..motion import Remap, View
 from ..status import SurfaceStatus
 from .decay import decay
 from .fft import FftDecay
@@ -87,19 +88,28 @@ class Surface:
     def follow(self, view: View, dt_s: float) -> None:
         """`advance` on a virtual camera's canvas. When that turns or grows, the memory goes with it."""
         if view.moved:
-            carried = [view.moved.image(plane) for plane in self.planes]
-            height, width = carried[0].shape
-            if (height, width) != self.planes.shape[1:]:
-                self.planes = blank_image(len(carried) * height, width).reshape(-1, height, width)
-                self.configure(self._settings)
-            for plane, image in zip(self.planes, carried, strict=True):
-                plane[:] = image
+            images = [view.moved.image(plane) for plane in self.planes]
+            self._take(images, renew=images[0].shape != self.planes.shape[1:])
         self._memory = 1.0 if view.to_sensor.rotation is None else _MEMORY_UNDER_SHAKE
         self.advance(view.events, dt_s)
+
+    def carried(self, remap: Remap) -> "Surface":
+        """A copy that goes on by itself, in another view."""
+        other = copy.copy(self)
+        other._take([remap.image(plane) for plane in self.planes], renew=True)
+        return other
 
     def status(self) -> SurfaceStatus:
         parameters = {name: round(value, 4) for name, value in self._parameters.items()}
         return SurfaceStatus(self._settings.method, parameters, round(self._activity_hz(), 3))
+
+    def _take(self, images: list[Image], *, renew: bool) -> None:
+        if renew:
+            height, width = images[0].shape
+            self.planes = blank_image(len(images) * height, width).reshape(-1, height, width)
+            self.configure(self._settings)
+        for plane, image in zip(self.planes, images, strict=True):
+            plane[:] = image
 
     def _activity_hz(self) -> float:
         _, height, width = self.planes.shape
