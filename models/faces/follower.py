@@ -19,6 +19,8 @@ from .pose import head_pose
 from .result import Face
 from .settings import FaceSettings
 
+_LOOK_AHEAD_S = 0.1
+"""A face is looked for where its speed has taken it, in this much time at most."""
 _MIN_SIZE_PX = 12
 _TRIALS_PER_S = 240
 """How many detections are put to the landmark model, so that a crowd of them does not delay one window."""
@@ -53,7 +55,8 @@ class Follower:
         """Measure the faces that have new events, and try some of the detections."""
         planes, dt_s = seen.planes, seen.window.duration_s
         tracks = [track for track in self._tracker.tracks if track.needs_look]
-        measured = self._landmarker(planes, [track.box for track in tracks])
+        boxes = [track.expected_box(seen.window.end_us, _LOOK_AHEAD_S) for track in tracks]
+        measured = self._landmarker(planes, boxes)
         sightings = []
         for track, (points, score) in zip(tracks, measured, strict=True):
             if self._settings.smoothing:
@@ -84,7 +87,7 @@ class Follower:
 
     def _try_detections(self, planes: Image, dt_s: float) -> Iterator[Sighting[Floats]]:
         tracker = self._tracker
-        taken = [track.box for track in tracker.tracks if track.state is not State.MISSED]
+        taken = [track.box for track in tracker.tracks if not track.is_missing]
         untried = [
             each for each in self._untried if not any(tracker.is_duplicate(each.box, box) for box in taken)
         ]

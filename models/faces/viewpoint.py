@@ -15,8 +15,8 @@ from ..tracking.boxes import center
 from .result import Face
 
 _MEMORY_S = 0.5
-_BLURRING_SIDES_PER_S = 0.25
-"""About 20 degrees a second. The models bear a slower shake without help."""
+_BLURRING_SIDES_PER_S = 0.4
+"""About 30 degrees a second. The models bear a slower shake without help."""
 
 
 class Viewpoint:

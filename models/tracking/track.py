@@ -69,6 +69,11 @@ class Track(Generic[Detail]):
         return self.confidence.proven and self.id is not None
 
     @property
+    def is_missing(self) -> bool:
+        """Whether it was not found where things moved, so that it may have gone elsewhere."""
+        return self.state in (State.MISSED, State.SWEPT) and not self._is_sighted()
+
+    @property
     def has_new_events(self) -> bool:
         """Whether its box has had any since the last look."""
         return self.active_us > self._looked_us
@@ -100,7 +105,7 @@ class Track(Generic[Detail]):
         return (
             age_s >= parameters.probation_s
             and self.score >= parameters.sure_score
-            and activity.new_events >= renewed_share * self._events_found_in
+            and activity.new_events >= max(parameters.new_events, renewed_share * self._events_found_in)
             and activity.new_events > 2 * activity.changed_events
             and (is_moving or not self.negative)
             and not self.is_swept(parameters)
