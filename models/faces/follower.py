@@ -73,9 +73,9 @@ class Follower:
             _as_face(face_id, track, to_sensor) for face_id, track in self._tracker.reported().items()
         )
 
-    def is_sure_of(self, face: Face) -> bool:
-        """Whether one of `faces` is seen or at rest, and not just borne with."""
-        return self._tracker.reported()[face.id].state in (State.SEEN, State.HELD)
+    def is_missing(self, face: Face) -> bool:
+        """Whether one of `faces` may have gone from the place where it is reported."""
+        return self._tracker.reported()[face.id].is_missing
 
     @staticmethod
     def warm_up(planes: Image) -> None:
@@ -87,7 +87,7 @@ class Follower:
 
     def _try_detections(self, planes: Image, dt_s: float) -> Iterator[Sighting[Floats]]:
         tracker = self._tracker
-        taken = [track.box for track in tracker.tracks if not track.is_missing]
+        taken = [track.box for track in tracker.tracks if track.state is not State.MISSED]
         untried = [
             each for each in self._untried if not any(tracker.is_duplicate(each.box, box) for box in taken)
         ]

@@ -53,7 +53,7 @@ class FaceStage(Stage[FaceSettings, tuple[Face, ...]]):
         turn.attempt("detector", self._collect_detections, seen.window, turn.wait)
         turn.attempt("landmarks", self._follower.measure, chosen)
         faces = self._follower.faces(chosen.view.to_sensor)
-        self._viewpoint.learn(seen, [face for face in faces if self._follower.is_sure_of(face)])
+        self._viewpoint.learn(seen, [face for face in faces if not self._follower.is_missing(face)])
         return faces
 
     def finish(self, seen: Observation, turn: Turn) -> None:

@@ -54,7 +54,9 @@ class TrackerParameters:
     noise_margin: float = 2.0
     stray_events_per_s: float = 20.0
     new_events: float = 12.0
-    """A box has new events once it has had this many more than `noise_margin` times its noise, and strays."""
+    """A box has new events once it has had this many more than `noise_margin` times its noise, and strays.
+    A candidate needs as many in all.
+    """
     candidate_ease: float = 0.25
     """A candidate needs this share of those margins: noise has moments to deceive it, and not minutes."""
     renewal_per_s: float = 0.08

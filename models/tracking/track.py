@@ -96,12 +96,15 @@ class Track(Generic[Detail]):
             or self._unseen_events_per_px >= parameters.unseen_events_per_px
         )
 
+    def is_moving(self, parameters: TrackerParameters) -> bool:
+        return self.activity.movement_hz >= parameters.busy_hz
+
     def deserves_id(self, parameters: TrackerParameters) -> bool:
         """An old imprint can look like the thing, but gets no new events; or only those of a sweep."""
         activity, age_s = self.activity, (self.t_us - self.born_us) / 1e6
         renewed_share = parameters.renewal_per_s * max(age_s, parameters.doubt_s)
         # In its first step, a sweep too can pass for movement.
-        is_moving = activity.movement_hz >= parameters.busy_hz and age_s >= 2 * STEP_S
+        is_moving = self.is_moving(parameters) and age_s >= 2 * STEP_S
         return (
             age_s >= parameters.probation_s
             and self.score >= parameters.sure_score
@@ -147,9 +150,8 @@ class Track(Generic[Detail]):
 
         # At a low rate, three windows may outlast these times.
         hold_s = parameters.hold_s if self.proven else max(parameters.unproven_hold_s, 3 * dt_s)
-        if window.end_us - self.t_us > 1e6 * hold_s or self._unlooked_s > max(
-            parameters.unwatched_s, 3 * dt_s
-        ):
+        unwatched_s = max(parameters.unwatched_s, 3 * dt_s)
+        if window.end_us - self.t_us > 1e6 * hold_s or self._unlooked_s > unwatched_s:
             self.lose()
         elif self.has_new_events:
             self._unlooked_s += dt_s
@@ -176,7 +178,8 @@ class Track(Generic[Detail]):
         else:
             self._unswept_us = t_us
         doubted_s = max(self._missed_s, (t_us - self._unswept_us) / 1e6)
-        self.state, self.present_us = state if doubted_s < parameters.doubt_s else State.LOST, t_us
+        self.state = state if doubted_s < parameters.doubt_s else State.LOST
+        self.present_us = t_us
 
     def hide(self, t_us: int) -> None:
         """Pass over a look: what happens in its box is the doing of the track that covers it."""
@@ -220,12 +223,8 @@ class Track(Generic[Detail]):
                 across + gain * ((x1 - x0) / elapsed_s - across),
                 down + gain * ((y1 - y0) / elapsed_s - down),
             )
-        self.box, self.detail, self.negative, self.t_us = (
-            sighting.box,
-            sighting.detail,
-            sighting.negative,
-            t_us,
-        )
+        self.box, self.detail, self.negative = sighting.box, sighting.detail, sighting.negative
+        self.t_us = t_us
         if 2 * self.activity.changed_share < parameters.swept_share:
             self._explained_box = self.box
         elif iou(self.box, self._explained_box) < parameters.travelled_iou or (

@@ -156,7 +156,7 @@ class Tracker(Generic[Detail]):
         """Give a candidate an id if it has earned one. In a lost track's place, that depends on the cover."""
         parameters = self.parameters
         is_clear = candidate.score >= parameters.sure_score and not candidate.negative
-        is_moving = candidate.activity.movement_hz >= parameters.busy_hz
+        is_alive = candidate.is_moving(parameters) and not candidate.negative
         for lost in self._lost:
             overlap = iou(candidate.box, lost.box)
             if lost.state is not State.LOST or overlap < parameters.match_iou:
@@ -166,7 +166,7 @@ class Tracker(Generic[Detail]):
                     candidate.succeed(lost)
                     candidate.confidence.proven |= lost.proven
                     return
-            elif lost.is_swept(parameters) and overlap >= parameters.travelled_iou and not is_moving:
+            elif lost.is_swept(parameters) and overlap >= parameters.travelled_iou and not is_alive:
                 return  # the cover still lies there, and this is the imprint
         if candidate.deserves_id(parameters):
             self._identify(candidate)

@@ -45,6 +45,18 @@ class Heads:
         return np.linalg.norm(result.faces[0].landmarks - truth, axis=1).mean() / self.portrait.box[3]
 
 
+class Followed(Heads):
+    """One small head, which the camera follows, so that the wall slides past behind it."""
+
+    def __init__(self, path, speed_px_s):
+        super().__init__(path, face_px=40)
+        self._speed_px_s = speed_px_s
+
+    def __call__(self, t_s):
+        wall, head = super().__call__(t_s)
+        return [Layer(wall.image, placement((0, 0), (self._speed_px_s * t_s, 0))), head]
+
+
 class Covered(Heads):
     """One head, and a panel whose right edge is at `edge_px(t_s)`. A number is a plain panel's brightness."""
 

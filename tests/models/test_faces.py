@@ -13,7 +13,16 @@ from evlive.models import Pipeline
 from evlive.models.faces.crops import crop_into
 from evlive.models.faces.pose import HEAD_MM, head_pose
 from evlive.models.network import SHIPPED_WEIGHTS
-from tests.models.face_scenes import Covered, Heads, between, face_settings, find_faces, ids, swaying
+from tests.models.face_scenes import (
+    Covered,
+    Followed,
+    Heads,
+    between,
+    face_settings,
+    find_faces,
+    ids,
+    swaying,
+)
 from tests.shared_data import recording, shared_path
 
 RATES = pytest.mark.parametrize("rate_hz", [30, 240])
@@ -57,6 +66,16 @@ def test_a_shaking_camera_reports_landmarks_where_the_sensor_sees_them():
     assert len(results) > 20
     assert all(result.stabilized for result in results)
     assert np.mean([scene.landmark_error(result, camera) for result in results]) < 0.04
+
+
+@RATES
+def test_a_face_that_the_camera_follows_is_not_smeared_by_the_turn(rate_hz):
+    scene = Followed(lambda t_s: (173 + 4 * np.sin(7 * t_s), 130 + 3 * np.cos(5 * t_s)), speed_px_s=200)
+    camera = scene.film(1.2)
+    results = between(find_faces(camera, rate_hz=rate_hz), 0.5, 1.2)
+    assert np.mean([result.stabilized for result in results]) > 0.9
+    assert ids(results) == {(1,)}
+    assert np.mean([scene.landmark_error(result, camera) for result in results]) < 0.06
 
 
 def test_a_face_that_holds_still_for_30_s_keeps_its_place_and_id():

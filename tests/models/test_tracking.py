@@ -141,6 +141,7 @@ STORIES = {
     "something passes by": ([moves(), rests(0.3), sweep(0.4, across=(20, 118)), rests(1)], State.HELD),
     "an imprint": ([rests(2)], None),
     "an imprint in noise": ([rests(3, noise_hz=0.05, extras={"events": 4000})], None),
+    "a few events": ([Scene(0.3, [(BOX, 0.005, 0.5)])], None),
     "a poor likeness": ([moves(1, score=0.8)], None),
     "a negative": ([Scene(1, [(MOUTH, 8.0, 0.5)], extras={"negative": True})], None),
     "a negative that plainly moves": ([moves(extras={"negative": True})], State.SEEN),
@@ -155,6 +156,10 @@ STORIES = {
         None,
     ),
     "stays covered": ([moves(), sweep(0.3), rests(4, noise_hz=0.05, extras={"events": 8000})], None),
+    "stays under a cover that stirs": (
+        [moves(), sweep(0.3), rests(0.6, extras={"negative": True}), moves(extras={"negative": True})],
+        None,
+    ),
     "is uncovered": ([moves(), sweep(0.3), rests(0.6), sweep(0.3, on_share=0), rests(1)], State.HELD),
     "moves after a sweep": ([moves(), sweep(0.3), rests(0.6), moves()], State.SEEN),
     "leaves": ([moves(), travel(0.8, ((120, 80), (330, 80))), rests(0.3, sightings=())], None),
