@@ -10,7 +10,7 @@ from evlive.drivers.source import Sensor
 from evlive.drivers.windows import Window, cut_windows
 
 from .denoise import NOISE_PASSED, NoiseFilter
-from .motion import StabilizationSettings, View, VirtualCamera
+from .motion import Remap, StabilizationSettings, View, VirtualCamera
 from .surfaces import Surface, SurfaceSettings
 from .surfaces.surface import METHODS
 
@@ -56,6 +56,8 @@ class FrontEnd:
         self.camera = VirtualCamera(sensor, self.settings.stabilization)
         self.events_filtered = 0
         self._sensor = sensor
+        self._to_sensor: Remap  # as of the last window
+        self._unturned: Surface | None
         self._forget()
 
     def run(self, packets: Iterable[Packet]) -> Iterator[Observation]:
@@ -107,7 +109,7 @@ class FrontEnd:
             self.camera.width, self.camera.height, unsigned=True, **dict(self.settings.surface)
         )
         self._to_sensor = self.camera.aligned
-        self._unturned: Surface | None = None
+        self._unturned = None
         self._turned_us = 0
 
 
