@@ -1,39 +1,17 @@
 """Ordinary videos, seen through the simulator."""
 
-import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 
 from ..files.video import Video
-from ..packets import Image, Packet
+from ..packets import Packet
 from ..source import Source
-from .layers import Layer
 from .pixels import PixelArray, Pixels
 
 _MAX_FADE_US = 250_000
 """Each frame fades into the next. One that is shown for longer than this holds still first."""
-
-
-class FrameScene:
-    """A scene that plays frames once. Between two of them it fades from one to the next."""
-
-    def __init__(self, frames: Iterable[Image], frame_hz: float) -> None:
-        self._frames = iter(frames)
-        self._frame_hz = frame_hz
-        self._index = -1
-        self._pair: tuple[Image | None, Image | None] = (None, next(self._frames, None))
-
-    def __call__(self, t_s: float) -> list[Layer]:
-        position = round(t_s * self._frame_hz, 6)
-        while self._index < math.floor(position):
-            self._index += 1
-            self._pair = (self._pair[1], next(self._frames, None))
-        (earlier, later), share = self._pair, position - self._index
-        if earlier is None or (later is None and share):
-            return []
-        return [Layer(earlier + np.float32(share) * (later - earlier) if later is not None else earlier)]
 
 
 class _VideoSource(Source):

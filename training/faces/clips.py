@@ -16,12 +16,12 @@ from evlive.drivers.simulator import (
     placement,
 )
 from evlive.drivers.simulator.layers import Scene, project
-from evlive.drivers.simulator.video import FrameScene
 from evlive.models.faces.geometry import box_of, face_points
 from evlive.models.tracking.boxes import share_inside
 
 from .choreography import Choreography
 from .corpus import Corpus, Photo
+from .frame_scene import FrameScene
 from .labels import Clip, Label
 from .props import clutter, ornament
 from .puppet import Puppet, rescale
