@@ -86,7 +86,7 @@ class Pipeline:
         elif self._seen and window.index <= self._seen.window.index:
             self._start_afresh()
         seen = self._seen = self._front_end.step(window)
-        turn = self._unfinished = Turn(shed, wait, parts(Findings()))
+        turn = self._unfinished = Turn(shed, wait, parts(Findings()), self._stages)
         turn.skipped.update(self._failed_after_result)
         for name, stage in self._stages.items():
             try:

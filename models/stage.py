@@ -36,6 +36,8 @@ class Turn:
     wait: Wait = Wait.ALWAYS
     found: dict[str, Any] = field(default_factory=dict)
     """The parts of the stages that have run, by name. A stage that is off has its empty part."""
+    switched_on: Collection[str] = ()
+    """The stages that run, so that an empty part can be told from a stage that is off."""
     skipped: set[str] = field(default_factory=set)
     errors: dict[str, str] = field(default_factory=dict)
 

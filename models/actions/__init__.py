@@ -1,12 +1,12 @@
-"""Recognises what a person is doing, from compensated events."""
+"""Recognises what each person is doing, from compensated events."""
 
 from collections.abc import Iterator
 
 from ..declaration import Change, Declaration, Pen, Shed
-from .result import Action
+from .result import Action, PersonAction
 from .settings import ActionSettings
 
-__all__ = ["ACTION", "Action", "ActionSettings"]
+__all__ = ["ACTION", "Action", "ActionSettings", "PersonAction"]
 
 
 def _describe(action: Action | None) -> Iterator[str]:
@@ -29,6 +29,7 @@ ACTION = Declaration(
     stage=f"{__name__}.stage:ActionStage",
     tasks={"action": Shed.FIRST},
     settings=ActionSettings,
+    needs=("people",),
     draw=_draw,
     describe=_describe,
     changes=_changes,

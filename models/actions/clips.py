@@ -1,24 +1,22 @@
-"""Turns a span of frames into the network's input: keyframes, cropped around whatever moves."""
+"""Turns a span of frames into the network's input: keyframes, cropped around a person or whatever moves."""
 
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from evlive.drivers.packets import Floats
+from evlive.drivers.packets import Floats, Image
 
-from .activity import Activity
 from .frames import SPAN_FRAMES
 from .sampling import greedy_keyframes
+from .trails import CORNERS, filled
 
 CHANNELS = 4
 """The frame before a keyframe, the keyframe, the frame after it, and the keyframe's age."""
 
-Sampler: TypeAlias = Callable[[Sequence[Activity], int], list[int]]
-
+_SMALLEST_PERSON_CELLS, _PERSON_MARGIN = 16, 1.25
+_SLACK = 0.15  # how far a person strays from the middle of their square before it follows
 _SMALLEST_CROP_CELLS = 32
 _CROP_MARGIN = 1.4
 _TAIL_SHARE = 0.02
@@ -33,13 +31,17 @@ class Clip:
     """[keyframes, 3]: the left, top and side of each keyframe's square, in cells."""
 
 
-def cut_clip(
-    frames: Sequence[Activity], keyframes: int, side: int, sampler: Sampler = greedy_keyframes
-) -> Clip:
-    activity = np.array([frame.image for frame in frames])
-    picks = sampler(frames, keyframes)
-    lefts, top, size = _find_subject(activity)
-    last = len(frames) - 1
+def cut_clip(activity: Image, keyframes: int, side: int, trail: Floats | None = None) -> Clip:
+    """From [frames, rows, columns] of activity: around a person's trail, or else around whatever moves."""
+    if trail is None:
+        (lefts, top, size), own = _find_subject(activity), activity
+    else:
+        lefts, top, size = _follow(filled(trail)[0][:, CORNERS])
+        # At least a thumbnail's worth of cells, even for someone who is leaving the grid.
+        y, x = np.clip((top, lefts.min()), 0, np.subtract(activity.shape[1:], 4)).astype(int)
+        own = activity[:, y : max(y + 4, int(top + size)), x : max(x + 4, int(lefts.max() + size))]
+    picks = greedy_keyframes(own, keyframes)
+    last = len(activity) - 1
     pixels = np.zeros((keyframes, side, side, CHANNELS), np.float32)
     for keyframe, index in zip(pixels, picks, strict=True):
         neighbours = cv2.merge([activity[max(index - 1, 0)], activity[index], activity[min(index + 1, last)]])
@@ -55,6 +57,20 @@ def cut_clip(
     pixels[..., 3] = 255 * (last - np.array(picks))[:, None, None] / SPAN_FRAMES
     crops = np.array([(lefts[index], top, size) for index in picks])
     return Clip(pixels.clip(0, 255).astype(np.uint8), picks, crops)
+
+
+def _follow(corners: Floats) -> tuple[Floats, float, float]:
+    """A square around a person's boxes: its left in each frame, its top and its side.
+
+    It keeps its height, so that sitting down and jumping show, and moves sideways only for travel.
+    """
+    spare = len(corners) // 10  # a few boxes may be wrong
+    top, bottom = np.sort(corners[:, 0, 1])[spare], np.sort(corners[:, 1, 1])[-1 - spare]
+    width = np.sort(corners[:, 1, 0] - corners[:, 0, 0])[-1 - spare]
+    size = float(_PERSON_MARGIN * max(width, bottom - top, _SMALLEST_PERSON_CELLS))
+    middles = cv2.blur(corners[..., 0].mean(axis=1), (1, 5), borderType=cv2.BORDER_REPLICATE).ravel()
+    followed = np.clip(middles[len(middles) // 2 :].mean(), middles - _SLACK * size, middles + _SLACK * size)
+    return followed - size / 2, (top + bottom - size) / 2, size
 
 
 def _find_subject(activity: Floats) -> tuple[Floats, float, float]:

@@ -2,7 +2,8 @@
 
 import math
 from collections import deque
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 
 import cv2
 import numpy as np
@@ -16,6 +17,8 @@ from ..motion import Remap, View
 FRAME_HZ = 15
 SPAN_FRAMES = 32
 """The frames that one decision looks at."""
+POINTS = 15
+"""A body's joints, and then the top left and bottom right of its box."""
 
 _CELLS = 7000
 """About how many cells the grid has, on any sensor."""
@@ -34,6 +37,8 @@ class Frame:
     planes: Image
     """[4, rows, columns]: the events; the camera's speed, where it saw the cell; and the events expected
     from a short memory and from a long one. All are compressed to about 0 to 3."""
+    bodies: Mapping[int, Floats] = field(default_factory=dict)
+    """The [POINTS, 2] of each person, by id, in cells from the grid's corner."""
 
 
 class FrameHistory:
@@ -65,7 +70,8 @@ class FrameHistory:
         self._turning = np.zeros(2)  # the sum of the gyro's speeds, and their number
         self._seen = self._seen_now = _EVERYWHERE
 
-    def observe(self, window: Window, view: View) -> None:
+    def observe(self, window: Window, view: View, bodies: Callable[[], Mapping[int, Floats]] = dict) -> None:
+        """Take the next window. At a frame's end, `bodies` gives the people in the sensor's pixels."""
         if window.restarted:
             self.reset()
         if self._origin_us is None:
@@ -84,18 +90,22 @@ class FrameHistory:
             if turning:
                 _add_speeds(view.rates, self.end_us, until_us, self._turning)
             if window.end_us >= due_us - 1:
-                self._close_frame(min(due_us, window.end_us))
+                on_grid = {
+                    person: _project(self.to_grid, view.to_sensor.inverse_points(points))
+                    for person, points in bodies().items()
+                }
+                self._close_frame(min(due_us, window.end_us), on_grid)
             if last:
                 return
 
-    def _close_frame(self, end_us: int) -> None:
+    def _close_frame(self, end_us: int, bodies: Mapping[int, Floats]) -> None:
         speed = np.float32(_RESTING_RAD_S + self._turning[0] / max(1.0, self._turning[1]))
         self._counts *= np.float32(16 / self.cell_px**2)  # as if every cell had 16 pixels
         planes = np.empty((4, *self.shape), np.float32)
         _expect(self._counts, speed, self._seen, _MEMORIES, self._past, planes)
         np.log(planes, out=planes)
         planes *= np.float32(0.5)
-        self.frames.append(Frame(planes))
+        self.frames.append(Frame(planes, bodies))
         self._counts[:] = self._turning[:] = 0
         self._seen, self.end_us = self._seen_now, end_us
         self._closed += 1
@@ -138,8 +148,13 @@ class FrameHistory:
             def carried(planes: Image) -> Image:
                 return np.array([cv2.remap(plane, sources, None, cv2.INTER_NEAREST) for plane in planes])
 
+            def carried_frame(frame: Frame) -> Frame:
+                to_new = self._aligned @ np.linalg.inv(self.to_grid)
+                bodies = {person: _project(to_new, points) for person, points in frame.bodies.items()}
+                return Frame(carried(frame.planes), bodies)
+
             self._past = carried(self._past)
-            self.frames = deque((Frame(carried(frame.planes)) for frame in self.frames), self.frames.maxlen)
+            self.frames = deque(map(carried_frame, self.frames), self.frames.maxlen)
             self.to_grid, self._home_us, self._seen = self._aligned, self.end_us, _EVERYWHERE
 
 

@@ -9,11 +9,13 @@ from evlive.drivers.packets import Floats
 
 from .result import Action
 
-IDLE, OTHER = "idle", "other"
+IDLE, OTHER, FALL, LIE_DOWN = "idle", "other", "fall", "lie_down"
 
-_MEMORY_S = 0.4
+_MEMORY_S = 0.3
 _KEEP_SHARE = 0.3
 """A label stays while it has this share of the score that it needed to take over."""
+_DELIBERATE_US = 500_000
+"""Lying down ends just as a fall does. Someone who has been at it for this long is not falling."""
 
 
 class SteadyLabel:
@@ -27,12 +29,17 @@ class SteadyLabel:
         self._scores = np.full(len(labels), 1 / len(labels))
         self._t_us: int | None = None
         self._label: str | None = None
+        self._since_us = 0
 
     def update(self, probabilities: Floats, t_us: int, min_score: float) -> None:
         """Take a decision on the span that ends at `t_us`. A label needs `min_score` to take over."""
+        if self._label == LIE_DOWN and t_us - self._since_us > _DELIBERATE_US:
+            falling = probabilities * np.equal(self._labels, FALL)
+            probabilities = probabilities - falling + falling.sum() * np.equal(self._labels, LIE_DOWN)
         kept = 0.5 if self._t_us is None else math.exp((self._t_us - t_us) / 1e6 / _MEMORY_S)
         self._scores, self._t_us = kept * self._scores + (1 - kept) * probabilities, t_us
-        self._label = label = self._choose(min_score)
+        if (label := self._choose(min_score)) != self._label:
+            self._label, self._since_us = label, t_us
         self.action = Action(label, self._score(label), t_us) if label and label in self._labels else None
 
     def _choose(self, min_score: float) -> str | None:

@@ -11,3 +11,11 @@ class Action:
     score: float
     t_us: int
     """The end of the span that the label describes."""
+
+
+@dataclass(frozen=True, slots=True)
+class PersonAction(Action):
+    """What one person is doing."""
+
+    partner_id: int | None
+    """The person whom it is done with, or aimed at."""

@@ -12,9 +12,13 @@ __all__ = ["PEOPLE", "PeopleSettings", "Person"]
 _LEAST_DRAWN_SCORE = 0.3
 
 
+def _state(person: Person) -> str:
+    return " ".join(filter(None, (person.posture, person.action.label if person.action else None)))
+
+
 def _draw(people: tuple[Person, ...], pen: Pen) -> None:
     for person in people:
-        pen.box(person.box, f"#{person.id} {person.posture or ''}".rstrip())
+        pen.box(person.box, f"#{person.id} {_state(person)}".rstrip())
         for start, end in ((person.joints[i], person.joints[j]) for i, j in BONES):
             if min(start[2], end[2]) >= _LEAST_DRAWN_SCORE:
                 pen.line(start[:2], end[:2])
@@ -24,7 +28,7 @@ def _describe(people: tuple[Person, ...]) -> Iterator[str]:
     for person in people:
         left, top, width, height = person.box
         place = f"{width:.0f}x{height:.0f} at {left:.0f},{top:.0f}"
-        yield f"person {person.id}: {place} {person.posture or ''}".rstrip()
+        yield f"person {person.id}: {place} {_state(person)}".rstrip()
 
 
 PEOPLE = Declaration(

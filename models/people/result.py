@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
+from ..actions import PersonAction
 from ..declaration import Box
 
 Posture: TypeAlias = Literal["standing", "sitting", "lying"]
@@ -44,3 +45,5 @@ class Person:
     """None between two postures, or when too little shows."""
     face_id: int | None
     """The face on their head, if one is found."""
+    action: PersonAction | None = None
+    """None until it is known, and while the action stage is off or stale."""

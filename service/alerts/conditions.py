@@ -1,7 +1,5 @@
 """What a rule asks of one result."""
 
-from typing import Any
-
 import cv2
 import numpy as np
 
@@ -45,13 +43,9 @@ def _is_about_people(rule: Rule) -> bool:
 
 def _is_done(label: str, result: Result) -> bool | None:
     """One person who rests does not make the scene idle."""
-    if label != IDLE and any(action and action.label == label for action in _own_actions(result)):
+    if label != IDLE and any(one.action and one.action.label == label for one in result.people):
         return True
     return result.action.label == label if result.action else None
-
-
-def _own_actions(result: Result) -> list[Any]:
-    return [getattr(person, "action", None) for person in result.people]
 
 
 def _fits(rule: Rule, person: Person, result: Result) -> bool | None:
@@ -60,7 +54,7 @@ def _fits(rule: Rule, person: Person, result: Result) -> bool | None:
         verdicts.append(person.posture == rule.posture if person.posture else None)
     if rule.action:
         # A model of whole scenes gives nobody an action of their own.
-        action = getattr(person, "action", None) if any(_own_actions(result)) else result.action
+        action = person.action if any(one.action for one in result.people) else result.action
         verdicts.append(action.label == rule.action if action else None)
     return False if False in verdicts else None if None in verdicts else True
 

@@ -164,22 +164,12 @@ def video_input(folder):
 def training_samples():
     if not (SHARED_DATA / "faces").exists():
         return
-    from evlive.training.actions.filming import exam_camera
-    from evlive.training.actions.footage import record as record_footage
-    from evlive.training.actions.studio import Studio
     from evlive.training.faces.corpus import Corpus
     from evlive.training.faces.curriculum import simulate
 
-    corpus, studio = Corpus(SHARED_DATA / "faces", "train"), Studio(SHARED_DATA, "train")
-
-    for work, make in {
-        "face": lambda seed: list(simulate(corpus, seed)),
-        "action": lambda seed: record_footage(*exam_camera(studio, studio.takes[seed], seed)),
-    }.items():
-        make(TRAINING_CLIPS)  # compiles
-        start_s = time.process_time()
-        for seed in range(TRAINING_CLIPS):
-            make(seed)
-        yield Row(
-            f"Simulate {work} clips for training", TRAINING_CLIPS / (time.process_time() - start_s), "clips/s"
-        )
+    corpus = Corpus(SHARED_DATA / "faces", "train")
+    list(simulate(corpus, TRAINING_CLIPS))  # compiles
+    start_s = time.process_time()
+    for seed in range(TRAINING_CLIPS):
+        list(simulate(corpus, seed))
+    yield Row("Simulate face clips for training", TRAINING_CLIPS / (time.process_time() - start_s), "clips/s")

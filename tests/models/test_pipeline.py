@@ -157,6 +157,7 @@ def test_the_shipped_models_describe_themselves_and_stay_under_20_mb():
     assert [contract["kind"] for contract in contracts] == [
         "action",
         "action foreground",
+        "action joints",
         "face_detector",
         "face_landmarks",
         "people",

@@ -6,7 +6,7 @@ import pytest
 
 from evlive.drivers.demo.portrait import Features, draw_portrait
 from evlive.drivers.errors import ModelError
-from evlive.training.actions.recipe import Recipe, train_actions
+from evlive.training.actions.recipe import Round, train_actions
 from evlive.training.faces.corpus import Corpus
 from evlive.training.faces.curriculum import simulate
 from tests.shared_data import shared_path
@@ -58,4 +58,4 @@ def test_an_action_run_is_not_resumed_with_other_options(tmp_path):
     (tmp_path / "work" / "fingerprint").write_text("another run's")
     (tmp_path / "work" / "action.pt").touch()
     with pytest.raises(ModelError, match="choose a new --out"):
-        train_actions(shared_path("actions").parent, tmp_path, Recipe(1, 1, 1, 0))
+        train_actions(shared_path("actions").parent, tmp_path, [Round(1, 1, 1)], None)

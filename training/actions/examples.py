@@ -1,90 +1,57 @@
-"""Cuts labelled clips out of a shot's activity, as the daemon would at some moment."""
+"""An example is the input of HSTS at one moment, with what it should say."""
 
-from collections.abc import Iterator, Sequence
-from typing import Any, TypeAlias
+from typing import NamedTuple
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from evlive.drivers.packets import Floats
-from evlive.models.actions.activity import Activity
-from evlive.models.actions.clips import CHANNELS, Sampler, cut_clip
-from evlive.models.actions.frames import SPAN_FRAMES
-from evlive.models.actions.labelling import IDLE
-from evlive.models.actions.recognizer import FEWEST_FRAMES
+from evlive.drivers.packets import Floats, Image
+from evlive.models.actions.clips import CHANNELS, cut_clip
 
-from .hsts import KEYFRAMES, SIDE
+from ..scenes.chance import Rng
 
-POSE_JOINTS = ((3, 3), (0, 0), (5, 9), (7, 11), (13, 17), (14, 18))
-"""Head, hips, elbows, hands, knees and ankles. Left and right are not told apart."""
+KEYFRAMES, SIDE = 8, 48
+POSE_JOINTS = ((0, 0), (3, 4), (5, 6), (7, 8), (9, 10), (11, 12))
+"""Head, elbows, wrists, hips, knees and ankles. Left and right are not told apart."""
 
-EXAMPLE_DTYPE = np.dtype(
-    [
-        ("pixels", "u1", (KEYFRAMES, SIDE, SIDE, CHANNELS)),
-        ("joints", "f4", (KEYFRAMES, len(POSE_JOINTS), 2, 2)),  # in the clip's pixels; NaN if unknown
-        ("label", "U64"),
-        ("kind", "U80"),
+
+class Example(NamedTuple):
+    pixels: NDArray[np.uint8]
+    """[KEYFRAMES, SIDE, SIDE, CHANNELS]."""
+    joints: Floats
+    """[KEYFRAMES, POSE_JOINTS, 2, 2] in those pixels; NaN if unknown."""
+    label: str
+
+
+def cut_example(activity: Image, trail: Floats | None, label: str, joints: Floats | None = None) -> Example:
+    """`joints` are the true ones in each frame, in cells."""
+    clip = cut_clip(activity, KEYFRAMES, SIDE, trail)
+    if joints is None:
+        return Example(clip.pixels, np.full((KEYFRAMES, len(POSE_JOINTS), 2, 2), np.nan), label)
+    crops = clip.crops[:, None, None]
+    places = (joints[clip.keyframes][:, POSE_JOINTS] - crops[..., :2]) * SIDE / crops[..., 2:] - 0.5
+    return Example(clip.pixels, places, label)
+
+
+def augmented(rng: Rng, example: Example, mirror: bool) -> Example:
+    """Another crop and contrast; sometimes with a part hidden."""
+    linear = np.exp(rng.normal(0, 0.07)) * (np.eye(2) + rng.normal(0, 0.05, (2, 2)))
+    linear[0] *= -1 if mirror and rng.random() < 0.5 else 1
+    middle = np.full(2, (SIDE - 1) / 2)
+    affine = np.column_stack([linear, middle - linear @ middle + rng.normal(0, 1.5, 2)])
+    levels = np.arange(256) / 255
+    table = np.repeat(
+        levels[:, None] ** np.exp(rng.normal(0, 0.2)) * rng.uniform(0.8, 1.15), CHANNELS, axis=1
+    )
+    table[:, -1] = levels
+    lookup = (255 * table).clip(0, 255).astype(np.uint8)[None]
+    frames = [
+        cv2.warpAffine(frame, affine, (SIDE, SIDE), borderValue=(0, 0, 0, int(frame[0, 0, -1])))
+        for frame in example.pixels
     ]
-)
-Examples: TypeAlias = NDArray[Any]
-
-_BARELY_BEGUN, _RECOGNISABLE = 0.12, 0.25
-
-
-def example(
-    frames: Sequence[Activity], label: str, kind: str, sampler: Sampler, joints: Floats | None = None
-) -> Examples:
-    clip = cut_clip(frames, KEYFRAMES, SIDE, sampler)
-    result = np.zeros((), EXAMPLE_DTYPE)
-    result["pixels"], result["label"], result["kind"], result["joints"] = clip.pixels, label, kind, np.nan
-    if joints is not None:
-        crops = clip.crops[:, None, None]
-        result["joints"] = (joints[clip.keyframes][:, POSE_JOINTS] - crops[..., :2]) * SIDE / crops[
-            ..., 2:
-        ] - 0.5
-    return result
-
-
-def coverage(effort: Floats) -> Floats:
-    """How much of the action the span that ends with each frame holds, next to the fullest span."""
-    held = np.convolve(effort, np.ones(SPAN_FRAMES))[: len(effort)]
-    return np.asarray(held / (held.max() + 1e-12))
-
-
-def span(last: int) -> slice:
-    return slice(max(0, last + 1 - SPAN_FRAMES), last + 1)
-
-
-def random_spans(effort: Floats, count: int, rng: np.random.Generator) -> Iterator[tuple[slice, bool]]:
-    """Spans spread over a shot, the fuller the likelier, and whether each holds the action or nothing.
-
-    Some hold only the action's start or end, so that the network learns to be unsure of those.
-    """
-    share = coverage(effort)
-    undisturbed = np.convolve(effort == 0, np.ones(SPAN_FRAMES))[: len(effort)] == 0
-    weights = np.where(share < _BARELY_BEGUN, 0.12 * undisturbed, (share > _RECOGNISABLE) * share**1.5) + 1e-9
-    weights[: FEWEST_FRAMES - 1] = 0
-    done = weights.cumsum()
-    for last in np.searchsorted(done, (np.arange(count) + rng.uniform(0.01, 1, count)) / count * done[-1]):
-        yield span(last), bool(share[last] >= _BARELY_BEGUN)
-
-
-def shot_examples(
-    frames: Sequence[Activity],
-    effort: Floats,
-    names: tuple[str, str],
-    count: int,
-    sampler: Sampler,
-    rng: np.random.Generator,
-    joints: Floats | None = None,
-) -> list[Examples]:
-    """`names` are the shot's label and kind."""
-    return [
-        example(
-            frames[part],
-            *(names if acting else (IDLE, IDLE)),
-            sampler,
-            None if joints is None else joints[part],
-        )
-        for part, acting in random_spans(effort, count, rng)
-    ]
+    pixels = np.asarray(cv2.LUT(np.vstack(frames), lookup), np.uint8).reshape(example.pixels.shape)
+    if rng.random() < 0.12:
+        (top, left), (height, width) = rng.integers(SIDE - 6, size=2), rng.integers(6, SIDE // 3, 2)
+        pixels[:, top : top + height, left : left + width, :-1] = 0
+    return Example(pixels, example.joints @ linear.T + affine[:, 2], example.label)

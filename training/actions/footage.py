@@ -1,96 +1,99 @@
-"""Runs a simulated camera through the daemon's front end, and keeps the frames beside what truly moved."""
+"""Runs a shot through the daemon's front end, and keeps its activity beside the truth."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, fields
 from pathlib import Path
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from evlive.drivers.packets import Floats, Image
-from evlive.drivers.simulator import SimulatedCamera
-from evlive.drivers.simulator.layers import Compositor, project
-from evlive.drivers.simulator.pixels import BLACK_LEVEL
-from evlive.models.actions.activity import Activity, Foreground
-from evlive.models.actions.frames import FRAME_HZ, Frame, FrameHistory
+from evlive.drivers.packets import Floats
+from evlive.drivers.source import Source
+from evlive.models.actions.activity import Foreground
+from evlive.models.actions.frames import FRAME_HZ, POINTS, Frame, FrameHistory
+from evlive.models.actions.trails import JOINTS
 from evlive.models.frontend import FrontEnd, FrontEndSettings
-from evlive.models.motion import StabilizationSettings
 
-from .skeletons import TAKE_HZ
-from .staging import Shot
+from ..scenes.meshes import project
+from .staging import Shot, in_view
 
-STEPS_PER_FRAME = TAKE_HZ // FRAME_HZ
-LEVELS_PER_UNIT = 60
-"""Planes are stored as bytes."""
+ACTIVITY_OF_BYTE = (4 * (np.arange(256) / 255) ** 2).astype(np.float32)
+
+_ROOM = 0.35  # around the people, in body sizes
+_LEAST_JOINTS_IN_VIEW = 4
 
 
 @dataclass(frozen=True, slots=True)
 class Footage:
-    planes: NDArray[np.uint8]
-    """[frames, 5, rows, columns]: each frame's planes, then its true activity."""
-    effort: Floats
-    """How much of the action happens in each frame."""
-    label: str
-    kind: str
+    """The part of the grid in which the people are, or all of it if there are none."""
 
-    def save(self, path: Path) -> None:
-        with path.open("wb") as file:
-            np.savez(file, planes=self.planes, effort=self.effort, label=self.label, kind=self.kind)
-
-    @classmethod
-    def load(cls, path: Path) -> "Footage":
-        with np.load(path) as saved:
-            return cls(saved["planes"], saved["effort"], str(saved["label"]), str(saved["kind"]))
-
-    def activity(self, foreground: Foreground) -> list[Activity]:
-        """Of all frames but the first and the last."""
-        return foreground([Frame(planes) for planes in self.planes[:, :4] / np.float32(LEVELS_PER_UNIT)])
+    activity: NDArray[np.uint8]
+    """[frames, rows, columns] indices into `ACTIVITY_OF_BYTE`."""
+    joints: Floats
+    """[people, frames, 13, 2] in cells; NaN while a person is out of view."""
+    labels: NDArray[np.str_]
+    """[people, frames]."""
+    shaken: bool
 
 
-def record(shot: Shot, camera: SimulatedCamera, stabilized: bool = True) -> Footage:
-    settings = FrontEndSettings(rate_hz=2 * FRAME_HZ, stabilization=StabilizationSettings(enabled=stabilized))
-    front_end = FrontEnd(camera.sensor, settings)
+def record(source: Source, foreground: Foreground, shot: Shot | None = None) -> Footage:
+    """The footage of a source. Without the `shot` that it shows, nobody is in it."""
+    shaken = source.sensor.has_imu
+    settings = {"rate_hz": FRAME_HZ, "stabilization": {"enabled": shaken}, "surface": {"method": "histogram"}}
+    front_end = FrontEnd(source.sensor, FrontEndSettings.model_validate(settings))
     history = FrameHistory(front_end.camera.width, front_end.camera.height, length=None)
-    changes = own_changes(log_images(shot), 0.1)
-    landmarks = np.array([(1, 1), (3, 1), (3, 3), (1, 3)]) * (camera.sensor.width, camera.sensor.height) / 4
-    for seen in front_end.run(camera):
-        window, view = seen.window, seen.view
-        history.observe(window, view)
-        if history.frames and len(history.frames[-1].planes) == 4:
-            on_canvas = view.to_sensor.inverse_points(project(camera.view(window.end_us / 1e6), landmarks))
-            on_grid = project(history.to_grid, on_canvas) - 0.5
-            to_grid = cv2.getPerspectiveTransform(landmarks.astype("f4"), on_grid.astype("f4"))
-            change = cv2.blur(changes[min(len(history.frames), len(changes)) - 1], (history.cell_px | 1,) * 2)
-            truth = as_activity(np.asarray(cv2.warpPerspective(change, to_grid, history.shape[::-1])))
-            # As a fifth plane, the truth moves with the frame if the grid follows a pan.
-            history.frames[-1] = Frame(np.concatenate([history.frames[-1].planes, truth[None]]))
-    planes = np.array([frame.planes for frame in history.frames])[: len(changes)] * LEVELS_PER_UNIT
+    for seen in front_end.run(source):
+        history.observe(
+            seen.window, seen.view, (_joints_at(shot, seen.window.end_us / 1e6) if shot else {}).copy
+        )
+    frames, routines = list(history.frames), shot.routines if shot else []
+    unseen, t_s = np.full((POINTS, 2), np.nan)[JOINTS], np.arange(2, len(frames)) / FRAME_HZ
+    joints = np.array(
+        [[frame.bodies.get(person, unseen) for frame in frames[1:-1]] for person in range(len(routines))],
+        "f4",
+    ).reshape(len(routines), len(t_s), *unseen.shape)
+    (left, top), (right, bottom) = _region(joints, history.shape)
+    activity = foreground([Frame(frame.planes[:, top:bottom, left:right]) for frame in frames])
     return Footage(
-        planes.round().clip(0, 255).astype(np.uint8), frame_effort(shot)[: len(planes)], shot.label, shot.kind
+        (255 * np.sqrt(activity / 4)).round().clip(0, 255).astype(np.uint8),
+        joints - np.array((left, top), np.float32),
+        np.array([routine.labels_at(t_s) for routine in routines], "U16").reshape(joints.shape[:2]),
+        shaken,
     )
 
 
-def log_images(shot: Shot) -> Image:
-    """What a camera at rest sees at each step."""
-    height, width = shot.scene(0.0)[0].image.shape
-    compositor, images = Compositor(width, height), np.empty((len(shot.effort), height, width), np.float32)
-    for step, image in enumerate(images):
-        layers = shot.scene(step / TAKE_HZ)
-        np.log(compositor.draw(layers, [layer.placement for layer in layers]) + BLACK_LEVEL, out=image)
-    return images
+def write_shard(path: Path, clips: Sequence[Footage]) -> None:
+    """The file appears whole."""
+    arrays = {
+        f"{i}/{part.name}": getattr(clip, part.name) for i, clip in enumerate(clips) for part in fields(clip)
+    }
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.with_suffix(".part").open("wb") as file:
+        np.savez(file, **arrays)
+    path.with_suffix(".part").replace(path)
 
 
-def own_changes(images: Image, unfelt: float) -> list[Image]:
-    """How much each pixel changes in each frame, leaving out changes too small to make an event."""
-    firsts = range(0, len(images) - STEPS_PER_FRAME, STEPS_PER_FRAME)
-    steps = (np.diff(images[first : first + STEPS_PER_FRAME + 1], axis=0) for first in firsts)
-    return [np.maximum(abs(step) - np.float32(unfelt), 0).sum(axis=0) for step in steps]
+def read_shard(path: Path) -> Iterator[Footage]:
+    with np.load(path) as arrays:
+        for index in range(len(arrays) // len(fields(Footage))):
+            yield Footage(*(arrays[f"{index}/{part.name}"] for part in fields(Footage)))
 
 
-def as_activity(change: Image) -> Image:
-    return np.log(1 + 5 * change, dtype=np.float32)
+def _joints_at(shot: Shot, t_s: float) -> dict[int, Floats]:
+    scene, found = shot.scene, {}
+    frame = min(int(np.searchsorted(scene.t_s, t_s - 1e-3)), len(scene.t_s) - 1)
+    for person, actor in enumerate(scene.actors):
+        points = project(scene.cameras[frame], actor.points[frame])[JOINTS]
+        if points[:, 2].all() and in_view(scene, points).sum() >= _LEAST_JOINTS_IN_VIEW:
+            found[person] = points[:, :2] - 0.5
+    return found
 
 
-def frame_effort(shot: Shot) -> Floats:
-    frames = (len(shot.effort) - 1) // STEPS_PER_FRAME
-    return np.asarray(shot.effort[: frames * STEPS_PER_FRAME].reshape(frames, -1).sum(axis=1))
+def _region(joints: Floats, shape: tuple[int, int]) -> NDArray[np.int64]:
+    """Its corners, on multiples of four as the foreground network needs them."""
+    known = joints[np.isfinite(joints[..., 0, 0])]
+    if not len(known):
+        return np.array([(0, 0), shape[::-1]])
+    room = _ROOM * np.ptp(known, axis=1).max() * np.array([1.3, 0.7]) + 4
+    corners = np.array([known.min(axis=(0, 1)) - room, known.max(axis=(0, 1)) + room])
+    return np.asarray(4 * np.rint(corners / 4).clip(0, np.array(shape[::-1]) // 4), np.int64)

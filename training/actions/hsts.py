@@ -1,7 +1,6 @@
 """The hybrid spatio-temporal Swin transformer (HSTS). Tokens are [batch, time, row, column, channel]."""
 
 import math
-from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
@@ -9,7 +8,8 @@ from torch.nn import functional
 
 from evlive.models.actions.clips import CHANNELS
 
-KEYFRAMES, SIDE = 8, 48
+from .examples import KEYFRAMES, SIDE
+
 WIDTHS = {"small": (32, 48, 64, 72, 72), "paper": (96, 96, 192, 384, 768)}
 """The channels of the patch embedding, then of each stage."""
 
@@ -21,19 +21,13 @@ _HEAD_WIDTH = 24
 Grid = tuple[int, ...]
 
 
-@dataclass(frozen=True, slots=True)
-class Design:
-    size: str = "small"
-    refinement: bool = True
-    local_paths: bool = True
-
-
 class Hsts(nn.Module):
     """Takes clips of [batch, KEYFRAMES, SIDE, SIDE, CHANNELS], from 0 to 1, to a logit for each class."""
 
-    def __init__(self, classes: int, design: Design) -> None:
+    def __init__(self, classes: int, size: str = "small") -> None:
         super().__init__()
-        self.widths = widths = WIDTHS[design.size]
+        self.size = size
+        self.widths = widths = WIDTHS[size]
         self.embedding = nn.Sequential(_Patches(CHANNELS, widths[0], _PATCH), nn.ReLU())
         self.stages = nn.ModuleList()
         grid = _divided((KEYFRAMES, SIDE, SIDE), _PATCH)
@@ -42,9 +36,9 @@ class Hsts(nn.Module):
             self.stages.append(
                 nn.Sequential(
                     _Patches(before, width, merge),
-                    _Refinement(width) if design.refinement else nn.Identity(),
-                    _Hybrid(width, grid, False, design.local_paths),
-                    _Hybrid(width, grid, True, design.local_paths),
+                    _Refinement(width),
+                    _Hybrid(width, grid, False),
+                    _Hybrid(width, grid, True),
                 )
             )
         self.norm = nn.LayerNorm(widths[-1])
@@ -113,13 +107,12 @@ class _Refinement(nn.Module):
 class _Hybrid(nn.Module):
     """Window attention, a local spatial path and a local temporal path, mixed by learned weights."""
 
-    def __init__(self, width: int, grid: Grid, shifted: bool, local_paths: bool) -> None:
+    def __init__(self, width: int, grid: Grid, shifted: bool) -> None:
         super().__init__()
         self.norm = nn.LayerNorm(width)
         self.paths = nn.ModuleList([_WindowAttention(width, grid, shifted)])
-        if local_paths:
-            self.paths.append(_Spatial(nn.Conv2d(width, width, 3, padding=1), nn.ReLU()))
-            self.paths.append(_Temporal(nn.Conv2d(width, width, (3, 1), padding=(1, 0)), nn.ReLU()))
+        self.paths.append(_Spatial(nn.Conv2d(width, width, 3, padding=1), nn.ReLU()))
+        self.paths.append(_Temporal(nn.Conv2d(width, width, (3, 1), padding=(1, 0)), nn.ReLU()))
         self.mix = nn.Parameter(torch.full((len(self.paths),), 0.5))
         self.mlp = nn.Sequential(
             nn.LayerNorm(width), nn.Linear(width, 2 * width), nn.ReLU(), nn.Linear(2 * width, width)

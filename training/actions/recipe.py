@@ -1,149 +1,110 @@
-"""Trains the action models from recorded human movement. A run that was stopped goes on where it was."""
+"""Trains the action models on simulated scenes. A run that was stopped goes on where it was."""
 
-import shutil
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache, partial
 from pathlib import Path
 
+import cv2
 import numpy as np
 import torch
 from tqdm import tqdm
 
-from evlive.drivers.packets import Image
-from evlive.models.actions.activity import SHIPPED_FOREGROUND, Activity, Foreground
-from evlive.models.actions.clips import Sampler
-from evlive.models.actions.recognizer import SHIPPED_ACTIONS, ActionContract
-from evlive.models.actions.sampling import greedy_keyframes, uniform_keyframes
+from evlive.drivers import open_source
+from evlive.models.actions.activity import Foreground
+from evlive.models.actions.recognizer import SHIPPED_ACTIONS, ActionContract, joints_file
 
-from ..export import read_weights
+from ..scenes.library import Library
+from ..tables import read_table
 from ..work_folder import claim
-from .cache import Cache
-from .classifier import export_classifier, span_accuracy, train_classifier
-from .examples import EXAMPLE_DTYPE, Examples, coverage, example, shot_examples, span
-from .footage import Footage
-from .foreground import train_foreground
-from .hsts import KEYFRAMES, SIDE, Design, Hsts
-from .skeletons import LABELS
-from .sketches import SKETCH_SIZE, sketch
-from .studio import Studio
+from .classifier import Pupil, export_classifier, starting_from, train_classifier
+from .footage import Footage, read_shard, record, write_shard
+from .hsts import Hsts
+from .joint_model import JointNet, train_joint_model
+from .routines import PAIRED
+from .spans import Spans
+from .staging import training_shot
+from .takes import LABELS, Takes
 
-_SPANS_PER_FILM, _SPANS_PER_SKETCH = 5, 2
-_FILMED_PER_BATCH, _STILL_PER_BATCH, _SKETCHED_PER_BATCH = 17, 2, 45
-_VALIDATION_PER_CLASS = 20
+_BATCH = 64
+_CLIPS_A_SHARD = 50
+_JOINTS_WEIGHT = 0.5
+_ALSO_ALONE = ("punch", "kick")
 
 
 @dataclass(frozen=True, slots=True)
-class Recipe:
-    films: int
-    sketches: int
+class Round:
+    """A stretch of training, over which the learning rate runs down."""
+
+    clips: int
     steps: int
-    foreground_steps: int
-    """Zero keeps the shipped foreground network, which is the one that the daemon uses."""
-    design: Design = field(default_factory=Design)
-    start: Path | None = None
-    stabilized: bool = True
-    greedy_sampling: bool = True
+    joint_steps: int
+    lr: float = 3e-3
+    first_stage_held: bool = False
 
 
-def train_actions(data: Path, out: Path, recipe: Recipe, shared: Path | None = None) -> float:
-    """Write the models to `out`, and give the accuracy of single decisions on the validation people.
+SHIPPED_ROUNDS = (Round(1500, 1200, 500), Round(2700, 2000, 700, first_stage_held=True))
+"""What made the shipped weights."""
 
-    Footage and examples are kept in `shared`, or else in `out`/work, under names that say what made them.
-    """
-    claim(
-        out,
-        (data / "actions" / "skeletons", data / "faces", recipe.start),
-        replace(recipe, steps=0, start=None),
-    )
-    shared = shared or out / "work"
-    cache = Cache(data, shared, recipe.stabilized)
-    films, stills = cache.training_footage(recipe.films), cache.still_footage(recipe.films // 9 + 1)
-    folder = shared / f"{'aimc' if recipe.stabilized else 'no-aimc'}-{recipe.films}-{recipe.foreground_steps}"
-    folder.mkdir(parents=True, exist_ok=True)
-    foreground_path = folder / SHIPPED_FOREGROUND.name if recipe.foreground_steps else SHIPPED_FOREGROUND
+
+def train_actions(
+    data: Path, out: Path, rounds: Sequence[Round], start: Path | None, size: str = "small"
+) -> None:
+    """Write the two models to `out` after each round. HSTS goes on from `start`, or is new in `size`."""
+    cv2.setNumThreads(0)  # the images are too small to share out
     torch.manual_seed(0)
-    if recipe.foreground_steps and not foreground_path.exists():
-        train_foreground(films + stills, recipe.foreground_steps, foreground_path)
-    foreground = Foreground(foreground_path)
-
-    sampler: Sampler = greedy_keyframes if recipe.greedy_sampling else uniform_keyframes
-    stem = "igs" if recipe.greedy_sampling else "uniform"
-    exam = cache.validation_footage(_VALIDATION_PER_CLASS)
-    validation = _kept(folder / f"{stem}-val.npy", 2 * len(exam), lambda: _fullest(exam, foreground, sampler))
-    filmed = _kept(
-        folder / f"{stem}-filmed.npy",
-        _SPANS_PER_FILM * len(films),
-        lambda: _filmed(films, foreground, sampler),
+    claim(out, (data / "actions" / "skeletons", data / "faces", start), size)
+    model = starting_from(start, LABELS) if start else Hsts(len(LABELS), size)
+    contract = ActionContract(
+        labels=LABELS,
+        size=model.size,
+        subject="person",
+        joints_weight=_JOINTS_WEIGHT,
+        paired=tuple(label for label in PAIRED if label not in _ALSO_ALONE),
+        aimed=_ALSO_ALONE,
     )
-    held = _kept(
-        folder / f"{stem}-still.npy",
-        _SPANS_PER_FILM * len(stills),
-        lambda: _filmed(stills, foreground, sampler),
-    )
-    sketched = _kept(
-        folder / f"{stem}-sketched-{recipe.sketches}.npy",
-        _SPANS_PER_SKETCH * recipe.sketches,
-        lambda: _sketched(cache.studio, recipe.sketches, _clutter(films, foreground), sampler),
-    )
-
-    contract = ActionContract(labels=LABELS, keyframes=KEYFRAMES, side=SIDE, size=recipe.design.size)
-    torch.manual_seed(0)
-    model = Hsts(len(LABELS), recipe.design)
-    if recipe.start:
-        read_weights(model, recipe.start)
-    pools = [(filmed, _FILMED_PER_BATCH), (held, _STILL_PER_BATCH), (sketched, _SKETCHED_PER_BATCH)]
-    lr = 4e-3 if recipe.design.size == "small" else 1e-3
-    train_classifier(
-        model, contract, pools, recipe.steps, out / "work" / "action.pt", lr=lr, validation=validation
-    )
-    accuracy = span_accuracy(model, contract, validation)
-    if recipe.design == Design(recipe.design.size) and recipe.stabilized and recipe.greedy_sampling:
-        export_classifier(model, contract, out / SHIPPED_ACTIONS.name)
-        shutil.copyfile(foreground_path, out / SHIPPED_FOREGROUND.name)
-    return accuracy
+    pupil, joint_model, work, path = Pupil(model), JointNet(), out / "work", out / SHIPPED_ACTIONS.name
+    for number, part in enumerate(rounds, 1):
+        names = [
+            work / f"{net}-{number}-{part.clips}-{steps}.pt"
+            for net, steps in (("hsts", part.steps), ("joints", part.joint_steps))
+        ]
+        spans = Spans(list(_footage(data, work, part.clips)))
+        lr = part.lr if model.size == "small" else part.lr / 4
+        pupil.hold_first_stage(part.first_stage_held)
+        train_classifier(pupil, contract, partial(spans.examples, count=_BATCH), part.steps, names[0], lr)
+        train_joint_model(joint_model, spans, part.joint_steps, names[1], joints_file(path))
+        export_classifier(model, contract, path)
+        del spans
 
 
-def _kept(path: Path, count: int, make: Callable[[], Iterable[Examples]]) -> Examples:
+def _footage(data: Path, work: Path, clips: int) -> Iterator[Footage]:
+    """Simulated clips, each of which depends only on its number; then real recordings of nobody."""
+    library, takes, foreground = (
+        Library(data, "train", work / "avatars"),
+        cache(lambda: Takes(data, "train")),
+        Foreground(),
+    )
+
+    def simulate(seeds: range) -> list[Footage]:
+        shots = (training_shot(np.random.default_rng(seed), library, takes()) for seed in seeds)
+        return [record(shot.film, foreground, shot) for shot in shots]
+
+    def read(path: Path) -> list[Footage]:
+        with open_source(path) as source:
+            return [record(source, foreground)]
+
+    for first in tqdm(range(0, clips, _CLIPS_A_SHARD), "filming", unit="shard", disable=None):
+        seeds = range(first, min(first + _CLIPS_A_SHARD, clips))
+        yield from _kept(work / f"train-{seeds.start}-{seeds.stop}.npz", partial(simulate, seeds))
+    if (index := data / "real" / "index.csv").exists():
+        for row in read_table(index, ["file", "people"], "train"):
+            if row["people"] == "0":
+                path = index.parent / row["file"]
+                yield from _kept(work / f"real-{path.stem}.npz", partial(read, path))
+
+
+def _kept(path: Path, make: Callable[[], list[Footage]]) -> Iterator[Footage]:
     if not path.exists():
-        unfinished = path.with_suffix(".part")
-        rows = np.lib.format.open_memmap(unfinished, "w+", EXAMPLE_DTYPE, (count,))
-        for index, row in enumerate(tqdm(make(), path.stem, count, disable=None)):
-            rows[index] = row
-        del rows
-        unfinished.replace(path)
-    return np.asarray(np.load(path, mmap_mode="r"))
-
-
-def _filmed(films: Sequence[Path], foreground: Foreground, sampler: Sampler) -> Iterator[Examples]:
-    rng = np.random.default_rng(2)
-    for film in map(Footage.load, films):
-        names = (film.label, film.kind)
-        yield from shot_examples(
-            film.activity(foreground), film.effort[1:-1], names, _SPANS_PER_FILM, sampler, rng
-        )
-
-
-def _fullest(films: Sequence[Path], foreground: Foreground, sampler: Sampler) -> Iterator[Examples]:
-    """Of each film, the first and the last span that hold nearly all of the action."""
-    for film in map(Footage.load, films):
-        frames = film.activity(foreground)
-        for last in np.flatnonzero(coverage(film.effort[1:-1]) > 0.9)[[0, -1]]:
-            yield example(frames[span(last)], film.label, film.kind, sampler)
-
-
-def _clutter(films: Sequence[Path], foreground: Foreground) -> list[Image]:
-    """What the foreground network leaves of scenes in which nothing moves, and a clean slate."""
-    empty = (film for film in map(Footage.load, films) if film.kind == "empty")
-    found = [np.array([frame.image for frame in film.activity(foreground)]) for film in empty]
-    return [*found, np.zeros((1, *SKETCH_SIZE[::-1]), np.float32)]
-
-
-def _sketched(studio: Studio, count: int, clutter: list[Image], sampler: Sampler) -> Iterator[Examples]:
-    for index in range(count):
-        rng = np.random.default_rng([3, index])
-        shot = studio.training_shot(rng, *SKETCH_SIZE)
-        images, effort, joints = sketch(shot, clutter[rng.integers(len(clutter))], rng)
-        frames = [Activity.scored(image) for image in images]
-        yield from shot_examples(
-            frames, effort, (shot.label, shot.kind), _SPANS_PER_SKETCH, sampler, rng, joints
-        )
+        write_shard(path, make())
+    return read_shard(path)

@@ -4,114 +4,114 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from evlive.drivers.source import Source
-from evlive.models.actions.labelling import IDLE, OTHER
+from evlive.models.actions.labelling import FALL, IDLE, OTHER
 from evlive.models.pipeline import Pipeline
 from evlive.models.settings import PipelineSettings
 
+Figures: TypeAlias = dict[str, Any]
+
+_LATE_START_S, _LATE_END_S = 0.5, 0.7
 _RESAMPLES = 2000
 
 
 @dataclass(frozen=True, slots=True)
 class Outcome:
-    """What was said of one clip."""
+    """What was said of one clip, or of a stretch of one."""
 
     truth: str
-    said: list[str]
-    """The label of each result; `idle` where there was none."""
+    """Labels that are equally right are joined by `|`."""
+    said: Sequence[str]
+    """The scene's label in each of the clip's results; `idle` where there was none."""
     rate_hz: float
-    person: str
-    onset_s: float = 0.0
+    name: str
+    stretch_s: tuple[float, float] | None = None
+
+    @property
+    def scored(self) -> list[str]:
+        """The results that count. A label needs time to come, so they lag behind the stretch."""
+        start_s, end_s = np.add(self.stretch_s or (-np.inf, np.inf), (_LATE_START_S, _LATE_END_S))
+        return [
+            label for index, label in enumerate(self.said) if start_s <= (index + 1) / self.rate_hz <= end_s
+        ]
 
     @property
     def verdict(self) -> str:
         """The label that was shown longest, `idle` apart."""
-        counts = Counter(label for label in self.said if label != IDLE)
+        counts = Counter(label for label in self.scored if label != IDLE)
         return max(counts, key=lambda label: counts[label], default=IDLE)
 
     @property
-    def named(self) -> list[str]:
-        return [label for label in self.said if label not in (IDLE, OTHER)]
-
-    @property
-    def delay_s(self) -> float:
-        """From the action's start to its label, which must have been said."""
-        return (self.said.index(self.truth) + 1) / self.rate_hz - self.onset_s
+    def right(self) -> bool:
+        return self.verdict in self.truth.split("|")
 
 
-def settings_for(model: Path | None, rate_hz: float) -> PipelineSettings:
+def settings_for(model: Path | None, rate_hz: float, people: bool = True) -> PipelineSettings:
     return PipelineSettings.model_validate(
         {
             "rate_hz": rate_hz,
             "faces": {"enabled": False},
-            "people": {"enabled": False},
+            "people": {"enabled": people},
             "action": {"model": model},
         }
     )
 
 
-def watch(
-    source: Source, settings: PipelineSettings, truth: str, person: str, onset_s: float = 0.0
-) -> Outcome:
-    with source:
-        results = Pipeline(source.sensor, settings).run(source)
-        said = [result.action.label if result.action else IDLE for result in results]
-    return Outcome(truth, said, settings.rate_hz, person, onset_s)
+def watch(source: Source, settings: PipelineSettings) -> list[str]:
+    """The scene's label in each window."""
+    results = Pipeline(source.sensor, settings).run(source)
+    return [result.action.label if result.action else IDLE for result in results]
 
 
-def accuracy(outcomes: Sequence[Outcome]) -> dict[str, Any]:
-    """The mean per-class accuracy, with a 95% interval from drawing the people again and again."""
-    _, classes = np.unique([outcome.truth for outcome in outcomes], return_inverse=True)
-    _, people = np.unique([outcome.person for outcome in outcomes], return_inverse=True)
-    tally = np.zeros((people.max() + 1, classes.max() + 1, 2))
-    np.add.at(tally, (people, classes), [(outcome.verdict == outcome.truth, 1) for outcome in outcomes])
-    draws = np.random.default_rng(0).multinomial(len(tally), [1 / len(tally)] * len(tally), _RESAMPLES)
-    right, clips = np.einsum("dp,pck->kdc", np.vstack([np.ones(len(tally)), draws]), tally)
-    means = (right / np.maximum(clips, 1)).sum(axis=1) / (clips > 0).sum(axis=1)
-    interval = np.quantile(means[1:], [0.025, 0.975])
+def summary(outcomes: Sequence[Outcome]) -> Figures:
+    """The classes' mean accuracy, its 95% interval from drawing clips anew, and the confusion matrix."""
+    truths, rng = sorted({outcome.truth for outcome in outcomes}), np.random.default_rng(0)
+    groups = [[outcome for outcome in outcomes if outcome.truth == truth] for truth in truths]
+    sizes = np.array([len(group) for group in groups])
+    shares = np.array([np.mean([outcome.right for outcome in group]) for group in groups])
+    draws = (rng.binomial(sizes, shares, (_RESAMPLES, len(sizes))) / sizes).mean(axis=1)
     return {
         "clips": len(outcomes),
-        "accuracy": round(float(means[0]), 3),
-        "interval": interval.round(3).tolist(),
+        "accuracy": round(float(shares.mean()), 3),
+        "interval": np.quantile(draws, [0.025, 0.975]).round(3).tolist(),
+        "confusion": {
+            truth: dict(Counter(outcome.verdict for outcome in group).most_common())
+            for truth, group in zip(truths, groups, strict=True)
+        },
     }
 
 
-def confusion(outcomes: Sequence[Outcome]) -> dict[str, dict[str, int]]:
-    """For each true label, how often each verdict was given."""
-    truths = dict.fromkeys(outcome.truth for outcome in outcomes)
-    return {
-        truth: dict(Counter(outcome.verdict for outcome in outcomes if outcome.truth == truth).most_common())
-        for truth in truths
-    }
-
-
-def promptness(outcomes: Sequence[Outcome]) -> dict[str, float]:
-    """Of the named actions that were recognised: how soon, and whether the label then stayed."""
-    found = [outcome for outcome in outcomes if outcome.verdict == outcome.truth not in (IDLE, OTHER)]
-    if not found:
+def promptness(outcomes: Sequence[Outcome]) -> Figures:
+    """Of the named actions that were recognised: how soon the label came, and how long it outlasted them."""
+    lags_s = []
+    for outcome in outcomes:
+        if outcome.right and outcome.stretch_s and outcome.truth not in (IDLE, OTHER):
+            shown_s = (np.flatnonzero(np.equal(outcome.said, outcome.verdict)) + 1) / outcome.rate_hz
+            lags_s.append(shown_s[[0, -1]] - outcome.stretch_s)
+    if not lags_s:
         return {}
-    delays_s = np.array([outcome.delay_s for outcome in found])
-    arrivals = [
-        sum(
-            now == outcome.truth != before
-            for before, now in zip([IDLE, *outcome.said], outcome.said, strict=False)
-        )
-        for outcome in found
-    ]
-    figures = {
-        "median_delay_s": np.median(delays_s),
-        "within_2_s": np.mean(delays_s <= 2),
-        "left_and_came_back": np.mean(np.array(arrivals) > 1),
-        "also_another_name": np.mean([len(set(outcome.named)) > 1 for outcome in found]),
-    }
-    return {name: round(float(value), 3) for name, value in figures.items()}
+    (delay_s, outlasts_s), longest_s = np.median(lags_s, axis=0), np.max(lags_s, axis=0)[1]
+    figures = {"median_delay_s": delay_s, "median_outlasts_s": outlasts_s, "most_outlasts_s": longest_s}
+    return {name: round(float(value), 2) for name, value in figures.items()}
 
 
-def false_alarms(outcomes: Sequence[Outcome]) -> dict[str, Any]:
+def false_names(outcomes: Sequence[Outcome]) -> Figures:
+    """How often an action was named in clips that show nobody."""
     results = sum(len(outcome.said) for outcome in outcomes)
-    named = Counter(label for outcome in outcomes for label in outcome.named)
-    return {"results": results, "named_share": round(named.total() / results, 4), "named": dict(named)}
+    named = Counter(label for outcome in outcomes for label in outcome.said if label not in (IDLE, OTHER))
+    return {
+        "results": results,
+        "named_share": round(named.total() / max(results, 1), 4),
+        "named": dict(named),
+    }
+
+
+def alarms(outcomes: Sequence[Outcome]) -> Figures:
+    """In how many of the falls, and of the other clips, a fall was shown, however briefly."""
+    falls = [FALL in outcome.scored for outcome in outcomes if outcome.truth == FALL]
+    others = [FALL in outcome.scored for outcome in outcomes if outcome.truth != FALL]
+    return {"falls": len(falls), "found": sum(falls), "others": len(others), "false": sum(others)}

@@ -13,10 +13,6 @@ from evlive.drivers.packets import Floats
 
 from ..tables import read_table
 
-LABELS = (
-    *("idle", "other", "walk", "run", "jump", "jumping_jack", "wave", "clap"),
-    *("punch", "kick", "throw", "bend", "squat", "sit_down", "stand_up", "lunge"),
-)
 TAKE_HZ = 30
 
 _COLUMNS = ("set", "index", "subject", "source_label", "label", "bone_jitter", "t_pose_until_ms")

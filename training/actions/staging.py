@@ -1,222 +1,121 @@
-"""Sets a take in a scene: a body, a viewpoint and a background. Also scenes with no action in them."""
+"""Puts routines in a scene, before a simulated sensor."""
 
-import math
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from pathlib import Path
-from typing import Literal, TypeAlias
 
-import cv2
 import numpy as np
+from numpy.typing import NDArray
 
-from evlive.drivers.demo.body import HIPS, Body, Physique, random_physique
-from evlive.drivers.demo.body_moves import turned
-from evlive.drivers.demo.portrait import draw_portrait, random_features
-from evlive.drivers.errors import ModelError
-from evlive.drivers.packets import Floats, Image
-from evlive.drivers.simulator import Layer, Scene, placement
+from evlive.drivers.demo.body import HIPS
+from evlive.drivers.packets import Floats
+from evlive.drivers.simulator import Pixels, Shake
 
-from ..tables import read_picture, read_table
-from .skeletons import TAKE_HZ, Take, joints_at
-from .variations import travels
+from ..scenes.avatars import Outfit
+from ..scenes.chance import Rng, log_uniform, pick, pick_weighted
+from ..scenes.faults import sample_faults, sample_pixels
+from ..scenes.filming import Film
+from ..scenes.library import Library
+from ..scenes.meshes import project
+from ..scenes.performances import Performance
+from ..scenes.sampler import Plan, sample_scene
+from ..scenes.scene import MeshScene
+from .routines import Routine, daily_life, meeting
+from .skeletons import TAKE_HZ, joints_at
+from .takes import Takes
 
-Look: TypeAlias = Literal["distinct", "any", "silhouette"]
-"""`distinct`: skin and clothes are each twice as bright, or as dark, as the median of what is behind them."""
-
-_DISTINCT_CONTRAST = np.log(2)
-_LONGEST_ACTION_S = 3.0
-_STATURE_M = 1.72
-_MELT_STEPS = 14
-_PHOTOS = {
-    "places": ("backgrounds.zip", "backgrounds.csv", {"scenes15"}),
-    "things": ("backgrounds.zip", "backgrounds.csv", {"imagenet", "sign_digits"}),
-    "faces": ("photos_lfw.zip", "labels.csv", {"lfw"}),
-}
+_CASTS = {"one": 65.0, "pair": 23.0, "neighbours": 7.0, "things": 3.0, "empty": 2.0}
+_SHAKEN_SHARE = 0.08
+_FRAMINGS = 5
 
 
 @dataclass(frozen=True, slots=True)
 class Shot:
-    """A scene, and the truth about it."""
+    """A scene, what its first actors do, and its events."""
 
-    scene: Scene
-    label: str
-    kind: str
-    effort: Floats
-    """How much of the action happens in each step of `TAKE_HZ`; it sets the shot's length.
-
-    It is exactly zero only while another action is under way, or the person is out of view.
-    """
-    joints_px: Floats | None = None
-    """[steps, 20, 2] in the camera at rest."""
-
-    @property
-    def duration_s(self) -> float:
-        return (len(self.effort) - 1) / TAKE_HZ
-
-    @property
-    def onset_s(self) -> float:
-        return float(np.searchsorted(self.effort.cumsum(), 0.03 * self.effort.sum()) / TAKE_HZ)
+    scene: MeshScene
+    routines: list[Routine]
+    film: Film
 
 
-class Photos:
-    """One split's grey photos of one subject, from the data folder's zip files."""
-
-    def __init__(self, data: Path, split: str, subject: str) -> None:
-        archive, table, sources = _PHOTOS[subject]
-        self._archive = data / "faces" / archive
-        rows = read_table(data / "faces" / table, ("file", "source"), split)
-        self._names = sorted({row["file"] for row in rows if row["source"] in sources})
-        if not self._names:
-            raise ModelError(f"{data / 'faces' / table} has no {split} row of {' or '.join(sorted(sources))}")
-
-    def pick(self, rng: np.random.Generator, width: int, height: int) -> Image:
-        name = self._names[rng.integers(len(self._names))]
-        photo = read_picture(self._archive, name)[:, :: rng.choice([-1, 1])]
-        return (cv2.resize(photo, (width, height), interpolation=cv2.INTER_AREA) / 255).astype(np.float32)
-
-
-def backdrop(photos: Photos, rng: np.random.Generator, width: int, height: int) -> Layer:
-    photo = photos.pick(rng, width, height)
-    image = (photo.mean() + (photo - photo.mean()) * rng.uniform(0.4, 1)) * rng.uniform(0.6, 1)
-    return Layer(image.astype(np.float32), nearness=rng.uniform(0.3, 0.8))
-
-
-def stage(
-    take: Take, behind: Layer, rng: np.random.Generator, look: Look = "distinct", after: Take | None = None
-) -> Shot:
-    """Someone performs the busiest seconds of the take, seen from a random side and distance."""
-    height, width = behind.image.shape
-    crossing = travels(take)
-    yaw = rng.choice([-1, 1]) * rng.normal(np.pi / 2, 0.35) if crossing else rng.normal(0, np.radians(40))
-    px_per_m = height * (rng.uniform(0.35, 0.65) if crossing else rng.uniform(0.42, 0.85)) / _STATURE_M
-    distance_m, pitch = rng.uniform(3, 6) + 4 * crossing, np.radians(rng.uniform(-5, 20))
-
-    joints, effort = _busiest_part(take.joints, rng)
-    if after:
-        joints = _joined(_busiest_part(after.joints, rng)[0], joints)
-        effort = np.pad(effort, (len(joints) - len(effort), 0), constant_values=0)
-    joints = turned(joints - np.average(joints[:, HIPS], 0, effort + 1e-9) * (1, 0, 1), yaw) - (0, 1.0, 0)
-    cos, sin = np.cos(pitch), np.sin(pitch)
-    joints = joints @ np.array([[1, 0, 0], [0, cos, -sin], [0, sin, cos]])
-    scale = px_per_m * distance_m / np.maximum(distance_m + joints[..., 2:], distance_m / 2)
-    joints_px = joints * scale * (1, -1, 1)
-    slack_px = np.maximum((width / 2 - 0.9 * px_per_m, height / 2 - 1.05 * px_per_m), 0.03 * height)
-    joints_px[..., :2] += (width / 2, height / 2) + slack_px * rng.uniform(-1, 1, 2)
-    effort = effort * (abs(joints_px[:, HIPS, 0] - width / 2) < width / 2)
-
-    columns, rows = (joints_px[..., :2].reshape(-1, 2).clip(0, (width - 1, height - 1))).astype(int).T
-    body = Body(_dressed(look, float(np.median(behind.image[rows, columns])), rng))
-
-    def scene(t_s: float) -> list[Layer]:
-        step = min(int(t_s * TAKE_HZ), len(joints_px) - 2)
-        now = joints_px[step] + (t_s * TAKE_HZ - step) * (joints_px[step + 1] - joints_px[step])
-        return [behind, body.draw(now, float(scale[step, HIPS, 0]))]
-
-    return Shot(scene, take.label, take.kind, effort, joints_px[..., :2])
-
-
-def _dressed(look: Look, behind: float, rng: np.random.Generator) -> Physique:
-    physique = random_physique(rng)
-    if look == "silhouette":
-        shade = 0.02 if behind > rng.uniform(0.15, 0.4) else 0.95
-        return replace(
-            physique, pattern=0, shading=0, skin=shade, hair=shade, top=shade, trousers=shade, shoes=shade
+def training_shot(rng: Rng, library: Library, takes: Takes) -> Shot:
+    """Anything from a bright room and a still camera to a dark one and a shaking camera."""
+    cast, seed = pick_weighted(rng, _CASTS), int(rng.integers(1 << 32))
+    shaken = cast != "things" and rng.random() < (0.6 if cast == "empty" else _SHAKEN_SHARE)
+    routines = _routines(rng, takes, cast, 4.5 if shaken else 7.0)
+    # The action model's grid is no finer on a larger sensor, which would only be slower to film.
+    width, height = pick_weighted(rng, {(170, 128): 0.85, (128, 128): 0.15})
+    shares = {rng.uniform(0.45, 0.9): 72.0, rng.uniform(0.24, 0.45): 17.0, rng.uniform(0.9, 1.6): 11.0}
+    outfits: dict[Outfit | None, float] = {None: 76, "silhouette": 14, "camouflage": 10 * (not shaken)}
+    plan = Plan(
+        cast={"things": "nobody", "empty": "nobody", "pair": "pair"}.get(cast, "one"),  # type: ignore[arg-type]
+        width=width,
+        height=height,
+        duration_s=routines[0].seconds - 1 / TAKE_HZ if routines else 4.0,
+        frame_hz=60 if shaken else 30,
+        focal_px=height * log_uniform(rng, 0.95, 2.4),
+        shake=Shake(log_uniform(rng, 5, 130), seed) if shaken else None,
+        plain_wall=pick_weighted(rng, outfits),
+        routine="stand",
+        person_share=pick_weighted(rng, shares),
+    )
+    scene = staged(rng, library, plan, routines)
+    scene.supersampling = 1
+    if cast == "empty" or (cast != "things" and rng.random() < 0.5):
+        scene.props = []
+    pixels, faults = sample_pixels(rng), sample_faults(rng, width * height)
+    if rng.random() < 0.3:  # a larger sensor's cells hold more pixels, and so more events
+        pixels = replace(pixels, threshold=log_uniform(rng, 0.07, 0.15))
+    if shaken:
+        pixels = Pixels(
+            threshold=rng.uniform(0.12, 0.25), darkness=rng.random(), dark_noise_hz=rng.uniform(1, 5)
         )
-    if look == "any":
-        return physique
-    tones = np.exp(np.linspace(np.log(0.04), np.log(0.95), 60))
-    tones = tones[abs(np.log(tones * (1 - physique.shading / 4) / (behind + 1e-3))) > _DISTINCT_CONTRAST]
-    skin, top, trousers = rng.choice(tones[tones > 0.07]), *rng.choice(tones, 2)
-    return replace(physique, skin=skin, top=top, trousers=trousers)
-
-
-def empty(behind: Layer, duration_s: float) -> Shot:
-    return Shot(lambda t_s: [behind], "idle", "empty", np.ones(round(duration_s * TAKE_HZ) + 1))
-
-
-def distraction(behind: Layer, things: Photos, faces: Photos, rng: np.random.Generator) -> Shot:
-    """Movement that is no one's action: a close-up face, things that drift and swing, or a moving view."""
-    height, width = behind.image.shape
-    kind = rng.choice(["face", "talk", "talk", "things", "view"])
-    if kind == "talk":
-        talker = _talker((width, height), rng)
-        return Shot(lambda t_s: [behind, talker(t_s)], "other", kind, np.ones(3 * TAKE_HZ))
-    if kind == "face":
-        side = round(height * rng.uniform(0.5, 1.6))
-        pictures = [(faces.pick(rng, side, side), _oval(side, side))]
-    elif kind == "things":
-        sizes = (height * np.exp(rng.uniform(-2.5, -0.5, (rng.integers(1, 5), 2)))).astype(int)
-        pictures = [(things.pick(rng, *size), _oval(*size)) for size in sizes.tolist()]
-    else:
-        pictures = [(things.pick(rng, 2 * width, 2 * height), _oval(2 * width, 2 * height))]
-    movers = [_mover(image, alpha, (width, height), rng) for image, alpha in pictures]
-    return Shot(lambda t_s: [behind, *(at(t_s) for at in movers)], "other", kind, np.ones(3 * TAKE_HZ))
-
-
-def _talker(size: tuple[int, int], rng: np.random.Generator) -> Callable[[float], Layer]:
-    """A face that blinks and talks, and whose head may keep quite still."""
-    features, face_px = random_features(rng), round(size[1] * rng.uniform(0.3, 1.0))
-    speaking = replace(features, mouth_y=features.mouth_y + rng.uniform(0.01, 0.06), smile=rng.random())
-    rest, talk = draw_portrait(features, face_px), draw_portrait(speaking, face_px).image
-    blink = draw_portrait(replace(features, eye_y=features.eye_y + 0.01), face_px, eyes_open=0.0).image
-    head = _mover(rest.image, rest.alpha, size, rng)
-    pace, talk_rad_s, (first_s, period_s) = rng.random() ** 3, rng.uniform(-8, 20), rng.uniform(0.4, 2, 2)
-
-    def at(t_s: float) -> Layer:
-        shut = max(0.0, 1 - abs((t_s + first_s) % period_s - 0.15) / 0.15)
-        open_wide = max(0.0, math.sin(max(0.0, talk_rad_s) * t_s))
-        image = rest.image + shut * (blink - rest.image) + open_wide * (talk - rest.image)
-        return replace(head(pace * t_s), image=image.astype(np.float32))
-
-    return at
-
-
-def _mover(
-    image: Image, alpha: Image, size: tuple[int, int], rng: np.random.Generator
-) -> Callable[[float], Layer]:
-    home = np.array(size) * rng.uniform(0.3, 0.7, 2)
-    rad_s, phase = 2 * np.pi * np.exp(rng.uniform(-2.3, 0.7, (2, 4))), rng.uniform(0, 7, (2, 4))
-    reach = (
-        np.exp(rng.uniform(-2.5, 0, (2, 4))) * (0.4 * size[1], 0.25 * size[1], 0.15, 0.5) / (1 + rad_s / 2)
+    elif rng.random() < 0.22:
+        faults = replace(faults, readout_s=rng.uniform(0.06, 0.16))
+    film = Film(
+        scene, pixels, seed, gyro=plan.shake, focal_px=plan.focal_px, faults=None if shaken else faults
     )
-    middle = np.array(image.shape[::-1]) / 2
-
-    def at(t_s: float) -> Layer:
-        x, y, zoom, angle = (reach * np.sin(rad_s * t_s + phase)).sum(axis=0)
-        return Layer(image, placement(middle, np.add(home, (x, y)), 1 + zoom, angle), alpha)
-
-    return at
+    return Shot(scene, routines, film)
 
 
-def _oval(width: int, height: int) -> Image:
-    radius = np.hypot(*np.meshgrid(np.linspace(-1, 1, width), np.linspace(-1, 1, height)))
-    return np.asarray(np.clip((1 - radius) * min(width, height) / 2, 0, 1), np.float32)
-
-
-def _busiest_part(joints: Floats, rng: np.random.Generator) -> tuple[Floats, Floats]:
-    """The action with a little of what comes before and after, and the effort in each step."""
-    effort = _effort(joints)
-    done = np.concatenate([[0], effort.cumsum()])
-    length = min(len(joints), round(_LONGEST_ACTION_S * TAKE_HZ))
-    first = int((done[length:] - done[:-length]).argmax())
-    start, end = np.searchsorted(done, np.interp([0.01, 0.99], [0, 1], done[[first, first + length]]))
-    start_s, end_s = (
-        max(first, start) / TAKE_HZ - rng.uniform(0.2, 0.7),
-        min(first + length, end) / TAKE_HZ + 0.6,
+def staged(rng: Rng, library: Library, plan: Plan, routines: list[Routine]) -> MeshScene:
+    """The plan's scene with these routines, from a side and a distance that keep most of them in view."""
+    t_s = np.arange(round(plan.duration_s * plan.frame_hz) + 1) / plan.frame_hz
+    performances = [Performance(joints_at(one.joints, t_s), one.labels_at(t_s)) for one in routines]
+    if not performances:
+        return sample_scene(rng, library, plan)
+    hips: Floats = np.concatenate([one.joints[:, HIPS] for one in performances]) * (1, 0, 1)
+    performances = [one.placed(0, -(hips.min(axis=0) + hips.max(axis=0)) / 2) for one in performances]
+    heading = pick(rng, (rng.uniform(-np.pi, np.pi), rng.normal(pick(rng, (-1, 0, 0, 1)) * np.pi / 2, 0.35)))
+    if plan.cast == "pair":  # mostly in profile
+        x, _, z = np.subtract(*(one.joints[len(t_s) // 2, HIPS] for one in performances))
+        heading = pick(rng, (0, np.pi)) - np.arctan2(z, x) + rng.normal(0, 0.45)
+    plan = replace(
+        plan, cast="one", performances=tuple(one.placed(heading, np.zeros(3)) for one in performances)
     )
-    joints = joints_at(joints, np.arange(start_s, max(end_s, start_s + 2.2), 1 / TAKE_HZ))
-    return joints, _effort(joints)
+    wanted_share = rng.uniform(0.65, 0.95)
+    for _ in range(_FRAMINGS):
+        scene = sample_scene(rng, library, plan)
+        points = project(
+            scene.cameras[0], np.concatenate([actor.points[::5] for actor in scene.actors]).reshape(-1, 3)
+        )
+        if in_view(scene, points).mean() > wanted_share:
+            break
+        plan = replace(plan, person_share=0.88 * (plan.person_share or 0.7))
+    return scene
 
 
-def _joined(first: Floats, second: Floats) -> Floats:
-    """A second from the middle of one movement, which then melts into another."""
-    first = first[len(first) // 2 - TAKE_HZ + 6 :][: TAKE_HZ + _MELT_STEPS]
-    first = first + (second[0, HIPS] - first[TAKE_HZ, HIPS]) * (1, 0, 1)
-    share = np.linspace(0, 1, _MELT_STEPS)[:, None, None]
-    melting = (1 - share) * first[TAKE_HZ:] + share * second[:_MELT_STEPS]
-    return np.concatenate([first[:TAKE_HZ], melting, second[_MELT_STEPS:]])
+def in_view(scene: MeshScene, points: Floats) -> NDArray[np.bool_]:
+    """Which of these projected points are in the image."""
+    return np.asarray(((points > 0) & (points < (scene.width, scene.height, np.inf))).all(axis=1))
 
 
-def _effort(joints: Floats) -> Floats:
-    speed_m_s = np.linalg.norm(np.gradient(joints, axis=0), axis=2) * TAKE_HZ
-    return np.asarray((np.maximum(speed_m_s - 0.1, 0) ** 1.5).sum(axis=1) + 1e-9)
+def _routines(rng: Rng, takes: Takes, cast: str, seconds: float) -> list[Routine]:
+    if cast == "pair":
+        return meeting(rng, takes)
+    people = [daily_life(rng, takes, seconds) for _ in range({"one": 1, "neighbours": 2}.get(cast, 0))]
+    if cast == "neighbours":
+        people[1] = people[1].cut(0, people[0].seconds - 1 / TAKE_HZ)
+        angle = rng.uniform(0, 2 * np.pi)
+        beside = rng.uniform(0.9, 2) * np.array([np.cos(angle), 0, np.sin(angle)])
+        joints = Performance(people[1].joints, np.array([])).placed(pick(rng, (0, rng.uniform(0, 7))), beside)
+        people[1].joints = joints.joints
+    return people

@@ -72,13 +72,6 @@ def written(label: str, rng: np.random.Generator) -> Take:
     return Take(swaying(np.array([skeleton(row) for row in angles]), rng, 0.02), label, f"written/{label}")
 
 
-def held(take: Take, rng: np.random.Generator) -> Take:
-    """Someone who holds the take's first or last pose, and only sways."""
-    joints = np.repeat(take.joints[[rng.choice([0, -1])]], 3 * TAKE_HZ, axis=0)
-    joints -= joints[0, HIPS] * (1, 0, 1)
-    return Take(swaying(joints, rng, 0.008), "idle", "idle", take.person)
-
-
 def swaying(joints: Floats, rng: np.random.Generator, most_m: float) -> Floats:
     """Lean the body about its feet, slowly and at random."""
     lean = rng.uniform(0, most_m) * _wander(rng, len(joints), 3) * (1, 0.3, 1)

@@ -1,14 +1,27 @@
 import numpy as np
 
-from evlive.models.actions.activity import Activity
-from evlive.models.actions.clips import cut_clip
-from evlive.models.actions.sampling import greedy_keyframes
+from evlive.models.actions import clips, sampling
+
+
+def greedy_keyframes(frames, count):
+    return sampling.greedy_keyframes(np.array(frames), count)
+
+
+def cut_clip(frames, keyframes, side, trail=None):
+    return clips.cut_clip(np.array(frames), keyframes, side, trail)
+
+
+def trail_of(lefts):
+    """Of someone whose box is a blob's."""
+    trail = np.zeros((len(lefts), 15, 2))
+    trail[:, -2:] = [((left, 26), (left + 12, 38)) for left in lefts]
+    return trail
 
 
 def blob(left=40, level=1.0, side=12):
     image = np.zeros((64, 128), np.float32)
     image[26 : 26 + side, left : left + side] = level
-    return Activity.scored(image)
+    return image
 
 
 def test_a_brief_movement_is_picked_first():
@@ -49,3 +62,21 @@ def test_the_crop_glides_with_someone_who_crosses_the_view():
 
 def test_nothing_at_all_gives_an_empty_clip():
     assert not cut_clip([blob(level=0.0)] * 6, 8, 48).pixels[..., :3].any()
+
+
+def test_a_persons_keyframes_and_crop_ignore_a_livelier_neighbour():
+    alone = [blob(20, 0.3 + 0.3 * (index == 5)) for index in range(32)]
+    both = [own + blob(100, 3.0 * (index > 20)) for index, own in enumerate(alone)]
+    first, second = (cut_clip(frames, 8, 48, trail_of([20] * 32)) for frames in (alone, both))
+    assert 5 in second.keyframes
+    assert np.array_equal(first.pixels, second.pixels)
+
+
+def test_the_crop_follows_a_person_who_was_found_late_and_who_leaves_the_grid():
+    lefts = np.r_[[80] * 12, 80:140:3]
+    trail = trail_of(lefts)
+    trail[:10] = np.nan
+    clip = cut_clip([blob(left) for left in lefts], 8, 48, trail)
+    offsets = lefts[clip.keyframes] + 6 - (clip.crops[:, 0] + clip.crops[:, 2] / 2)
+    assert abs(offsets).max() < clip.crops[0, 2] / 3
+    assert not cut_clip([blob()] * 8, 8, 48, trail_of([500] * 8)).pixels[..., :3].any()

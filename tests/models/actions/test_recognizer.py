@@ -9,11 +9,13 @@ from evlive.drivers.windows import cut_windows
 from evlive.models import Pipeline, PipelineSettings
 from evlive.models.actions.activity import SHIPPED_FOREGROUND
 from evlive.models.actions.labelling import SteadyLabel
+from tests.models.onnx_files import constant_model
 from tests.shared_data import recording
 
 
-def pipeline(sensor, rate_hz=30, **action):
-    return Pipeline(sensor, PipelineSettings(rate_hz=rate_hz, faces={"enabled": False}, action=action))
+def pipeline(sensor, rate_hz=30, people=True, **action):
+    stages = {"faces": {"enabled": False}, "people": {"enabled": people}, "action": action}
+    return Pipeline(sensor, PipelineSettings(rate_hz=rate_hz, **stages))
 
 
 def labels_said(source):
@@ -24,8 +26,22 @@ def test_each_move_of_the_demo_is_named_within_two_seconds_and_for_as_long_as_it
     demo = open_demo(19.0)
     for result in pipeline(demo.sensor).run(demo):
         truth, elapsed_s = demo.scene.action(min(result.t_us / 1e6, 18.99))
-        if elapsed_s > (3.3 if truth == "idle" else 2.0):
-            assert result.action.label == truth, result.t_us
+        if elapsed_s > 2.0:
+            assert result.action.label == result.people[0].action.label == truth, result.t_us
+
+
+def test_with_people_switched_off_the_scene_still_has_a_named_action():
+    demo = open_demo(2.0)
+    *_, last = pipeline(demo.sensor, people=False).run(demo)
+    assert (last.people, last.action.label) == ((), "wave")
+
+
+def test_a_model_trained_with_the_first_release_judges_the_scene_with_nobody_in_it(tmp_path):
+    metadata = '{"format": 1, "kind": "action", "labels": ["idle", "swipe"], "keyframes": 8, "side": 48}'
+    model = constant_model(tmp_path / "mine.onnx", ["batch", 8, 48, 48, 4], [[[0, 9], [0, 9]]], metadata)
+    packets = [Packet(make_events(np.arange(0, 2_000_000, 50_000), 1, 1, 1))]
+    *_, last = pipeline(Sensor(64, 64), model=model).run(packets)
+    assert (last.people, last.action.label) == ((), "swipe")
 
 
 def test_a_wave_is_named_at_240_hz_with_no_imu():
@@ -83,3 +99,9 @@ def test_lasting_doubt_is_other_or_nothing_if_the_model_has_no_such_class():
 
 def test_there_is_no_label_until_one_has_won():
     assert steady(*[(0.3, 0.1, 0.3, 0.3)] * 3, *[(1, 0, 0, 0)] * 2) == [None, None, None, "idle", "idle"]
+
+
+def test_the_end_of_lying_down_is_no_fall_but_a_fall_may_begin_like_it():
+    labels, lying, falling = ("idle", "other", "lie_down", "fall"), (0, 0, 1.0, 0), (0, 0, 0, 1.0)
+    assert "fall" not in steady(*[lying] * 6, *[falling] * 4, labels=labels)
+    assert steady(lying, *[falling] * 3, labels=labels)[-1] == "fall"

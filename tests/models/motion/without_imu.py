@@ -4,19 +4,20 @@ python -m tests.models.motion.without_imu DATA SPLIT FACE_CLIPS ACTION_CLIPS_PER
 """
 
 import sys
+import tempfile
 from dataclasses import replace
 from pathlib import Path
-
-import numpy as np
 
 from evlive.models.actions.labelling import IDLE
 from evlive.models.motion import StabilizationSettings
 from evlive.models.pipeline import Pipeline
 from evlive.models.settings import PipelineSettings
-from evlive.training.actions import filming, scoring
-from evlive.training.actions.studio import Studio
+from evlive.training.actions import scoring
+from evlive.training.actions.exam import exam_clip
+from evlive.training.actions.takes import LABELS, Takes
 from evlive.training.faces import clips, evaluate
 from evlive.training.faces.corpus import Corpus
+from evlive.training.scenes.library import Library
 
 VARIANTS = {"none": {"enabled": False}, "events": {"source": "events"}, "gyro": {"source": "imu"}}
 
@@ -35,21 +36,21 @@ def faces(corpus, count, low_light):
     return {row["variant"]: (row["map50"], row["nme_large"]) for row in rows}
 
 
-def actions(studio, per_class, low_light):
-    """The clips, and the mean accuracy over classes."""
-    outcomes = {name: [] for name in VARIANTS}
-    for index, take in enumerate(studio.exam_takes(per_class)):
-        rng = np.random.default_rng([346, index])
-        shot = studio.exam_shot(take, rng, filming.DAVIS_346)
-        camera = filming.film(shot, filming.Conditions("high", float(low_light)), rng)
-        packets = list(camera)
-        for name, variant in VARIANTS.items():
-            changes = {"stabilization": StabilizationSettings(**variant)}
-            settings = scoring.settings_for(None, 30).model_copy(update=changes)
-            results = Pipeline(replace(camera.sensor, has_imu=name == "gyro"), settings).run(packets)
-            said = [result.action.label if result.action else IDLE for result in results]
-            outcomes[name].append(scoring.Outcome(shot.label, said, 30, take.person))
-    return {name: (len(each), scoring.accuracy(each)["accuracy"]) for name, each in outcomes.items()}
+def actions(data, split, per_class):
+    """The clips, and the mean accuracy over classes, in the exam's low light."""
+    outcomes, takes = {name: [] for name in VARIANTS}, Takes(data, split)
+    with tempfile.TemporaryDirectory() as scratch:
+        library = Library(data, split, Path(scratch))
+        for index in range(per_class * len(LABELS)):
+            film, stretch = exam_clip(library, takes, "exam", 3 * index + 2)  # those of high shake
+            packets = list(film)
+            for name, variant in VARIANTS.items():
+                changes = {"stabilization": StabilizationSettings(**variant)}
+                settings = scoring.settings_for(None, 30).model_copy(update=changes)
+                results = Pipeline(replace(film.sensor, has_imu=name == "gyro"), settings).run(packets)
+                said = [result.action.label if result.action else IDLE for result in results]
+                outcomes[name].append(scoring.Outcome(stretch.label, said, 30, name, stretch[1:]))
+    return {name: (len(each), scoring.summary(each)["accuracy"]) for name, each in outcomes.items()}
 
 
 if __name__ == "__main__":
@@ -57,5 +58,5 @@ if __name__ == "__main__":
     for low_light in (False, True):
         if face_clips:
             print("faces, low light", low_light, faces(Corpus(data / "faces", split), face_clips, low_light))
-        if per_class:
-            print("actions, low light", low_light, actions(Studio(data, split), per_class, low_light))
+    if per_class:
+        print("actions, low light", actions(data, split, per_class))

@@ -163,7 +163,7 @@ def rules_of(tmp_path, text, source="a.raw"):
 @pytest.mark.parametrize(
     ("text", "named"),
     [
-        ('alerts.a.action = "waving"', "no label 'waving'; the nearest is 'wave'"),
+        ('alerts.a.action = "waves"', "no label 'waves'; the nearest is 'wave'"),
         ('alerts.a.posture = "laying"', "'lying'"),
         ('alerts.a.posture = "lying"\npeople.enabled = false', "needs the people stage"),
         ("alerts.a.eyes_closed = true", "no model that tells whether eyes are closed"),

@@ -8,7 +8,7 @@ from evlive.drivers import SourceSettings
 from evlive.drivers.errors import ModelError
 from evlive.models.actions.recognizer import SHIPPED_ACTIONS
 from evlive.training.actions.folders import find_clips, score_folder
-from evlive.training.actions.scoring import Outcome, accuracy, promptness, settings_for
+from evlive.training.actions.scoring import settings_for
 
 
 def write_swipe(path, direction, seed=0, frames=30):
@@ -57,15 +57,4 @@ def test_an_empty_class_is_named_and_a_file_managers_leavings_are_no_clips(tmp_p
     with pytest.raises(ModelError, match=r"no clips in \S*clap;"):
         find_clips(tmp_path)
     shutil.rmtree(tmp_path / "clap")
-    assert [(clip.label, clip.path.name) for clip in find_clips(tmp_path)] == [("wave", "a.avi")]
-
-
-def test_accuracy_weighs_classes_equally():
-    outcomes = [Outcome("wave", ["idle", "idle", "wave"], 1, str(person)) for person in range(9)]
-    outcomes.append(Outcome("clap", ["clap", "other", "other"], 1, "9"))
-    assert accuracy(outcomes)["accuracy"] == 0.5
-
-
-def test_delay_runs_from_the_actions_start_and_flicker_is_counted():
-    figures = promptness([Outcome("wave", ["idle", "idle", "wave", "clap", "wave"], 2, "a", onset_s=0.5)])
-    assert figures == {"median_delay_s": 1, "within_2_s": 1, "left_and_came_back": 1, "also_another_name": 1}
+    assert [(label, path.name) for path, label in find_clips(tmp_path).items()] == [("wave", "a.avi")]
