@@ -62,7 +62,8 @@ class _ImuCursor:
             stretch, now_us = item
             self._enough_until_us = self._latest_us + _TIME_TO_FOLLOW_US if stretch.rewound else now_us
             self._latest_us = now_us
-            yield stretch.records
+            if not stretch.rewound:
+                yield stretch.records
 
     def finish_clock(self) -> Iterator[ImuSamples]:
         """The events' clock has started over. If the IMU's soon does too, take what comes before that."""

@@ -33,7 +33,7 @@ def test_info_prints_the_counts_and_times(tmp_path):
         "lens": None,
         "grounds": {
             "columns": "t,x,y,p, from their names",
-            "time_unit": "us, from its layout",
+            "time_unit": "us, as is usual for its layout",
             "imu": "its gyro",
             "size": "the file states it",
         },

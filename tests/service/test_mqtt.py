@@ -99,9 +99,8 @@ def test_two_daemons_with_one_topic_name_the_clash_and_the_one_that_runs_on_stay
             assert wait_until(lambda: on(status, retained))[0]["source"] == "staying"
         staying.close()
         wait_until(lambda: on(online, heard) == [True, True, False, True, False])
-    assert [("another daemon" in each, "mqtt.topic" in each) for each in caplog.messages] == [
-        (True, True)
-    ] * 2
+    warnings = [record.getMessage() for record in caplog.records if record.levelname == "WARNING"]
+    assert [("another daemon" in each, "mqtt.topic" in each) for each in warnings] == [(True, True)] * 2
 
 
 def test_stopping_behind_a_full_queue_of_changes_still_leaves_the_daemon_offline():
