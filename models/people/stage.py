@@ -26,6 +26,7 @@ _PERIOD_S, _CROWD_PERIOD_S = 1 / 15, 1 / 10
 _CROWD = 3
 _LONGEST_LEAD_S = 0.15
 _DELAY_S = 1 / 30
+_FADED_SCORE, _EDGE_SHARE = 0.6, 0.15
 _SURE_POSTURE = 0.6
 _TRACKING = TrackerParameters(
     seen_score=0.3,
@@ -137,6 +138,17 @@ class PeopleStage(Stage[PeopleSettings, tuple[Person, ...]]):
                     replace(s, box=boxes.moved(s.box, remap), detail=s.detail.moved(remap)) for s in sightings
                 ]
             self._tracker.update(sightings, look.t_us)
+            for track in self._tracker.tracks:
+                if self._has_walked_out(track, seen.view.to_sensor):
+                    track.lose()
+
+    def _has_walked_out(self, track: Track[_Body], to_sensor: Remap) -> bool:
+        """Who goes out of view falls quiet too, but first fades, with their head at the image's edge."""
+        if track.state is not State.HELD or track.score >= _FADED_SCORE:
+            return False
+        sensor, (x, y, _) = self.context.sensor, track.detail.moved(to_sensor).joints[0]
+        at_edge = min(x, sensor.width - x, sensor.height - y) < _EDGE_SHARE * sensor.height
+        return bool(at_edge) and POSTURES[track.detail.postures.argmax()] != "lying"
 
 
 def _person(number: int, track: Track[_Body], seen: Observation) -> Person:
