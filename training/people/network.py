@@ -59,7 +59,7 @@ class PeopleNet(nn.Module):
     def forward(self, planes: Tensor) -> Tensor:
         """The contract's rows, for the best cells of one image."""
         features, logits, heat = self.look(planes)
-        scores = logits.sigmoid().unflatten(1, features.shape[2:])
+        scores = torch.unflatten(logits.sigmoid(), 1, features.shape[2:])
         # Peaks come first, or the many cells of a large person would crowd a small one out.
         ranks = scores * torch.where(scores >= functional.max_pool2d(scores, 3, 1, 1), 1.0, 0.3)
         cells = ranks.flatten().topk(_ROWS).indices
