@@ -35,7 +35,7 @@ def filled(trails: Floats) -> tuple[Floats, NDArray[np.bool_]]:
     latest = np.maximum.accumulate(np.where(known, np.arange(known.shape[-1]), first), axis=-1)
     whole = trails.reshape(-1, *trails.shape[-3:])
     whole = whole[np.arange(len(whole))[:, None], latest.reshape(len(whole), -1)].reshape(trails.shape)
-    return np.where(known.any(axis=-1, keepdims=True)[..., None, None], whole, 0), known
+    return np.where(np.expand_dims(known.any(axis=-1), (-1, -2, -3)), whole, 0), known
 
 
 def partner_of(person: int, trails: Mapping[int, Floats]) -> int | None:
@@ -76,7 +76,7 @@ def joint_features(pairs: Floats) -> Image:
         2 * slant,
     ]
     features = np.concatenate([*(part.reshape(*known.shape, -1) for part in parts), known[..., None]], axis=3)
-    features *= known.any(axis=2, keepdims=True)[..., None]
+    features *= np.expand_dims(known.any(axis=2), (2, 3))
     return np.asarray(
         features.clip(-4, 4).swapaxes(2, 3).reshape(len(pairs), FEATURES, SPAN_FRAMES), np.float32
     )

@@ -71,13 +71,16 @@ def summary(outcomes: Sequence[Outcome]) -> Figures:
     """The classes' mean accuracy, its 95% interval from drawing clips anew, and the confusion matrix."""
     truths, rng = sorted({outcome.truth for outcome in outcomes}), np.random.default_rng(0)
     groups = [[outcome for outcome in outcomes if outcome.truth == truth] for truth in truths]
-    sizes = np.array([len(group) for group in groups])
-    shares = np.array([np.mean([outcome.right for outcome in group]) for group in groups])
-    draws = (rng.binomial(sizes, shares, (_RESAMPLES, len(sizes))) / sizes).mean(axis=1)
+    tally = np.zeros((len(outcomes), len(truths), 2))
+    for row, outcome in zip(tally, outcomes, strict=True):
+        row[truths.index(outcome.truth)] = outcome.right, 1
+    draws = rng.multinomial(len(tally), [1 / len(tally)] * len(tally), _RESAMPLES)
+    right, clips = np.tensordot(np.vstack([np.ones(len(tally)), draws]), tally, 1).transpose(2, 0, 1)
+    means = (right / np.maximum(clips, 1)).sum(axis=1) / (clips > 0).sum(axis=1)
     return {
         "clips": len(outcomes),
-        "accuracy": round(float(shares.mean()), 3),
-        "interval": np.quantile(draws, [0.025, 0.975]).round(3).tolist(),
+        "accuracy": round(float(means[0]), 3),
+        "interval": np.quantile(means[1:], [0.025, 0.975]).round(3).tolist(),
         "confusion": {
             truth: dict(Counter(outcome.verdict for outcome in group).most_common())
             for truth, group in zip(truths, groups, strict=True)
