@@ -272,7 +272,7 @@ def start_and_memory(clip, seconds):
 LOADS = (one_face, one_face_live, four_faces, flood, small_cameras, alerts, start_and_memory)
 
 
-def rows(seconds=60.0, loads=LOADS) -> list[Row]:
+def rows(seconds=20.0, loads=LOADS) -> list[Row]:
     with tempfile.TemporaryDirectory() as folder:
 
         @cache
@@ -285,5 +285,5 @@ def rows(seconds=60.0, loads=LOADS) -> list[Row]:
 
 if __name__ == "__main__":
     chosen = [load for load in LOADS if load.__name__ in sys.argv[2:]] or LOADS
-    for row in rows(float(sys.argv[1]) if sys.argv[1:] else 60.0, chosen):
+    for row in rows(float(sys.argv[1]) if sys.argv[1:] else 20.0, chosen):
         print(f"{row.work}: {row.ours:.4g} {row.unit} {row.target and f'({row.target})'}")
