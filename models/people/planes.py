@@ -5,6 +5,7 @@ just as well. The fading images tell the two apart.
 """
 
 import math
+from collections.abc import Callable
 
 import cv2
 import numpy as np
@@ -57,14 +58,19 @@ class PeoplePlanes:
 
     def image(self, seen: Observation) -> Image:
         """[HEIGHT_PX, width, 6]: a new image of what the sensor faces as the observed window ends."""
+        return self.snapshot(seen)()
+
+    def snapshot(self, seen: Observation) -> Callable[[], Image]:
+        """Copy what `image` needs, so that another thread can take the time to make it."""
         assert self._fading is not None
-        planes = [*seen.planes, *np.ascontiguousarray(self._fading.transpose(2, 0, 1))]
-        return np.asarray(
-            cv2.merge(
-                [_shrunk(seen.view.to_sensor.image(plane), self._width, HEIGHT_PX) for plane in planes]
-            ),
-            np.float32,
-        )
+        surface, fading, to_sensor = seen.planes.copy(), self._fading.copy(), seen.view.to_sensor
+
+        def image() -> Image:
+            planes = [*surface, *np.ascontiguousarray(fading.transpose(2, 0, 1))]
+            shrunk = [_shrunk(to_sensor.image(plane), self._width, HEIGHT_PX) for plane in planes]
+            return np.asarray(cv2.merge(shrunk), np.float32)
+
+        return image
 
 
 def _shrunk(image: Image, width: int, height: int) -> Image:

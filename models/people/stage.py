@@ -1,6 +1,7 @@
 """The people stage: the model now and then, on a thread of its own, and the tracker in every window."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
@@ -106,19 +107,22 @@ class PeopleStage(Stage[PeopleSettings, tuple[Person, ...]]):
         self._job.period_s = _PERIOD_S if len(tracks) < _CROWD else _CROWD_PERIOD_S
         if "people" not in turn.shed and self._job.is_due(seen.window):
             worth_a_look = any(track.needs_look for track in tracks) or self._planes.is_busy(seen)
-            image = self._planes.image(seen) if worth_a_look else None
-            self._job.start(seen.window, partial(self._look, image, seen.view.to_sensor, seen.window.end_us))
+            snapshot = self._planes.snapshot(seen) if worth_a_look else None
+            self._job.start(
+                seen.window, partial(self._look, snapshot, seen.view.to_sensor, seen.window.end_us)
+            )
             self._moves_since_start = []
 
     def warm_up(self, seen: Observation, turn: Turn) -> None:
         Tracker.warm_up()
         planes = PeoplePlanes(self.context.sensor)
         planes.observe(seen)
-        turn.attempt("people", self._look, planes.image(seen), seen.view.to_sensor, 0)
+        turn.attempt("people", self._look, planes.snapshot(seen), seen.view.to_sensor, 0)
 
-    def _look(self, image: Image | None, to_sensor: Remap, t_us: int) -> _Look:
-        if image is None:
+    def _look(self, snapshot: Callable[[], Image] | None, to_sensor: Remap, t_us: int) -> _Look:
+        if snapshot is None:
             return _Look(t_us, [])
+        image = snapshot()
         size = np.array([self.context.sensor.width, self.context.sensor.height])
         scale, sightings = size / image.shape[1::-1], []
         for row in self._detector(image, self.settings.max_people):
