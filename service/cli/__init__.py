@@ -19,7 +19,7 @@ from .serve import serve
 from .watch import watch
 
 app = typer.Typer(
-    help="Faces, landmarks and actions from event cameras, in real time. Try: evlive serve demo",
+    help="Faces, people and actions from event cameras, in real time. Try: evlive serve demo",
     add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
