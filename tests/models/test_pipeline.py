@@ -8,6 +8,7 @@ import onnx
 import pytest
 
 from evlive.drivers import Packet, Sensor, make_events, make_imu
+from evlive.drivers.demo.scene import open_demo
 from evlive.drivers.errors import ModelError, SettingsError
 from evlive.drivers.simulator import Layer, Pixels, Shake, SimulatedCamera
 from evlive.drivers.windows import Window, cut_windows
@@ -214,17 +215,18 @@ def test_two_runs_at_once_or_another_sensor_are_refused():
         {"stabilization": {"enabled": False}, "denoise": False, "faces": {"smoothing": False}},
     ],
 )
-def test_a_live_change_keeps_the_face_its_id_and_the_action(change):
-    camera = Heads(swaying()).film(2.5, shake=Shake(10))
+def test_a_live_change_keeps_the_face_the_person_their_ids_and_the_action(change):
+    camera = open_demo(3.0)
     pipeline, results = Pipeline(camera.sensor), []
     for window in cut_windows(camera, 30):
-        if window.index == 65:
+        if window.index == 75:
             settings = PipelineSettings(**change)
             assert pipeline.prepare(settings) == {}
             pipeline.configure(settings)
         results.append(pipeline.step(window))
-    assert ids(results[64:]) == {(1,)}
-    assert all(result.action for result in results[64:])
+    assert ids(results[74:]) == {(1,)}
+    assert {tuple(person.id for person in result.people) for result in results[74:]} == {(1,)}
+    assert {result.action.label for result in results[74:]} == {"wave"}
 
 
 def test_faces_that_are_switched_off_and_on_again_get_new_ids(windows):
