@@ -18,6 +18,10 @@ from .messages import DEFAULT_PORT
 from .validation import dotted_fields, find, merge, path_keys, validate
 
 
+class UnknownModelError(SettingsError):
+    """A live change names a user's model that the camera does not have."""
+
+
 class _Table(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
@@ -70,6 +74,11 @@ class CameraSettings(SourceSettings, PipelineSettings):
         for key in sorted(FIXED_KEYS):
             if any(find(changes, key)):
                 raise SettingsError(f"{key}: cannot change while running; set it in the settings file")
+        for _, name in find(changes, "custom.*"):
+            if name not in self.custom:
+                raise UnknownModelError(
+                    f"there is no custom model {name[:100]!r}; add it in the settings file"
+                )
         values = merge(self.for_pipeline().model_dump(exclude_unset=True), changes)
         changed = validate(PipelineSettings, values, strict=True)  # in JSON, true is no rate
         return self.model_copy(update={name: getattr(changed, name) for name in changed.model_fields_set})

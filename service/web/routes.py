@@ -14,6 +14,7 @@ from evlive.drivers import EvliveError
 
 from ..camera import Camera
 from ..messages import ResultMessage, Status
+from ..settings import UnknownModelError
 from . import alerts
 from .page import dashboard_page
 from .problems import problems
@@ -94,7 +95,7 @@ async def change_settings(id: str, request: Request, web: Web) -> Response:
     try:
         settings = await asyncio.to_thread(camera.change_settings, await _read_object(request))
     except EvliveError as error:
-        raise HTTPException(422, str(error)) from None
+        raise HTTPException(404 if isinstance(error, UnknownModelError) else 422, str(error)) from None
     return JSONResponse(settings.live_values())
 
 

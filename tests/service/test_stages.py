@@ -62,8 +62,9 @@ def test_users_models_reach_the_client_and_a_slow_one_harms_only_itself(clip, tm
         live = change(Cars={"min_score": 0.95}).json()["custom"]["Cars"]
         assert (live["min_score"], live["rate_hz"], "model" in live) == (0.95, 30, False)
         next(each for each in subscribe(daemon.url) if each.custom["Cars"] and not each.custom["Cars"].boxes)
-        for refused in (change(Cars={"output": "raw"}), change(new={"model": "cars.onnx"}), change(new={})):
+        for refused in (change(Cars={"output": "raw"}), change(new={"model": "cars.onnx"})):
             assert refused.status_code == 422
+        assert change(new={}).status_code == 404
 
 
 def test_a_model_that_is_switched_off_in_a_long_run_does_not_hold_up_the_stop(clip, tmp_path):
