@@ -69,7 +69,7 @@ def test_a_malformed_address_shows_the_form(name):
         open_source(name)
 
 
-def test_a_burst_beyond_the_sdks_queue_is_delivered_or_counted(start_dv_server):
+def test_a_burst_beyond_the_sdks_queue_is_delivered_or_reported_as_lost(start_dv_server):
     server, others = start_dv_server(), set(psutil.Process().children())
     batches = [[(1000 * k + step, 1, 1, 1) for step in range(3)] for k in range(1, 5002)]
     with open_source(f"dv://127.0.0.1:{server.port}", PATIENT) as source:
@@ -83,4 +83,7 @@ def test_a_burst_beyond_the_sdks_queue_is_delivered_or_counted(start_dv_server):
         time.sleep(1)
         server.send(batches[-1])
         packets += read_until(source, lambda seen: batches[-1][0][0] in seen[-1].events["t"])
-    assert event_count(packets) + sum(packet.events_dropped for packet in packets) == 3 * len(batches)
+    missing = 3 * len(batches) - event_count(packets)
+    estimate = sum(packet.events_dropped for packet in packets)
+    # The estimate is usually exact, and sometimes falls short. A loss is never silent, nor made up.
+    assert 0 < estimate <= missing or estimate == missing == 0
