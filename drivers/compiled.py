@@ -1,37 +1,72 @@
 """The one way that evlive compiles per-event and per-pixel loops."""
 
+import pickle
 from collections.abc import Callable
 from contextlib import suppress
-from typing import TypeVar, cast
+from functools import cached_property, update_wrapper
+from typing import Any, TypeVar, cast
 
 import numba
-from numba.core.caching import FunctionCache
+from numba.extending import typeof_impl
 
 _Function = TypeVar("_Function", bound=Callable[..., object])
 
 # Reordering lets sums vectorise. Assuming that no value is NaN would remove our checks for it.
 _FAST_MATH = {"reassoc", "contract", "arcp", "nsz", "afn"}
+_OPTIONS = {"nogil": True, "fastmath": _FAST_MATH, "error_model": "numpy"}
+
+# A full disk, and a file that a power cut has left empty, cut or zeroed. Compiled code raises none of
+# these, so a call that ends in one has not begun to run, and can be made again.
+_CACHE_FAULTS = (OSError, EOFError, pickle.UnpicklingError)
 
 
-class _OptionalCache(FunctionCache):  # type: ignore[misc]
-    """numba's own raises if the disk is full, or if a power cut has left a file empty, cut or zeroed."""
+class Kernel:
+    """A compiled function that outlives the faults of numba's cache, which numba itself raises."""
 
-    def load_overload(self, signature: object, context: object) -> object:
+    def __init__(self, function: Callable[..., object]) -> None:
+        update_wrapper(self, function)
+        self._function = function
+
+    @cached_property
+    def dispatcher(self) -> Any:
+        """What Python's calls go to, with numba's `signatures` and `stats`."""
         try:
-            return super().load_overload(signature, context)
-        except Exception:  # a damaged pickle may raise anything
-            with suppress(OSError):
-                self.flush()
-            return None
+            return numba.njit(cache=True, **_OPTIONS)(self._function)
+        except RuntimeError:  # neither the install nor the home directory can be written to
+            return self.uncached
 
-    def save_overload(self, signature: object, compiled: object) -> None:
-        with suppress(Exception):  # saving reads the index too, which may still be damaged
-            super().save_overload(signature, compiled)
+    @cached_property
+    def uncached(self) -> Any:
+        """What other kernels call. Its code is cached as a part of theirs."""
+        return numba.njit(**_OPTIONS)(self._function)
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        try:
+            return self.dispatcher(*args, **kwargs)
+        except OSError:
+            pass  # if it was saving that failed, the code is compiled all the same
+        except _CACHE_FAULTS:
+            self._empty_cache()
+        try:
+            return self.dispatcher(*args, **kwargs)
+        except _CACHE_FAULTS:
+            self.dispatcher = self.uncached
+        return self.dispatcher(*args, **kwargs)
+
+    def _empty_cache(self) -> None:
+        # On a new dispatcher, because `recompile` also frees code that other threads may be running.
+        with suppress(OSError):
+            numba.njit(cache=True)(self._function).recompile()
+
+
+@typeof_impl.register(Kernel)  # type: ignore[untyped-decorator]
+def _type_inside_kernels(callee: Kernel, _context: object) -> object:
+    return numba.typeof(callee.uncached)
 
 
 def kernel(function: _Function) -> _Function:
-    """Compile on first use, cache on disk if it can, and release the GIL. Indices are not checked."""
-    compiled = numba.njit(nogil=True, fastmath=_FAST_MATH, error_model="numpy")(function)
-    with suppress(RuntimeError):  # neither the install nor the home directory can be written to
-        compiled._cache = _OptionalCache(function)  # as `cache=True` does, which takes no class
-    return cast(_Function, compiled)
+    """Compile `function` on first use, cache it on disk if possible, and release the GIL while it runs.
+
+    Indices are not checked. The result is a `Kernel`, which Python and other kernels can call.
+    """
+    return cast(_Function, Kernel(function))

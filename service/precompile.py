@@ -7,10 +7,9 @@ import os
 import subprocess
 import sys
 import threading
-from typing import Any
 
 from evlive.drivers import Sensor
-from evlive.drivers.compiled import kernel
+from evlive.drivers.compiled import Kernel
 from evlive.models.frontend import FrontEnd, FrontEndSettings
 from evlive.models.motion import StabilizationSettings
 
@@ -19,19 +18,18 @@ _LAUNCH = f"import sys; sys.path[:] = sys.argv[2:]; from {__name__} import main;
 _one_camera_at_a_time = threading.Lock()
 
 
-@kernel
+@Kernel
 def _marker() -> None:
     """If this was in the cache, this installation has been started before."""
 
 
 def precompile(stabilized: bool) -> None:
     """Returns at once if the cache is filled, or cannot be. What a child leaves undone is compiled later."""
-    marker: Any = _marker
     with _one_camera_at_a_time:
-        if marker.signatures:
+        if _marker.dispatcher.signatures:
             return
-        marker()
-        if marker.stats.cache_hits or not marker.stats.cache_path:
+        _marker()
+        if _marker.dispatcher.stats.cache_hits or not _marker.dispatcher.stats.cache_path:
             return
         # In two halves, so that neither child grows large.
         for half in ("surfaces", "motion")[: 1 + stabilized]:

@@ -34,10 +34,9 @@ os.pwrite = stalling""")
 
 
 def limited_to(size_bytes):
-    """A launcher whose files cannot grow beyond this, as on a full disk. It caches no kernels."""
+    """A launcher whose files cannot grow beyond this, as on a full disk."""
     return patched(f"""
-import resource, numba.core.caching
-numba.core.caching.Cache.save_overload = lambda *_: None
+import resource
 resource.setrlimit({resource.RLIMIT_FSIZE}, ({size_bytes}, {size_bytes}))""")
 
 

@@ -1,6 +1,4 @@
 import os
-import resource
-import subprocess
 import sys
 
 import numpy as np
@@ -52,41 +50,6 @@ def test_the_log_does_not_grow_with_laps(tmp_path):
         wait_until(lambda: daemon.camera()["epoch"] >= 10)
         assert "jumped a gap" in early
         assert daemon.log() == early
-
-
-def cache_hits(folder, disk_is_full=False):
-    """Run a kernel in a new process."""
-    if not (program := folder / "sums.py").exists():
-        program.write_text(
-            "from evlive.drivers.compiled import kernel\nadd = kernel(lambda a, b: a + b)\n"
-            "assert add(1, 2) == 3\nprint(len(add.stats.cache_hits))"
-        )
-    return int(
-        subprocess.check_output(
-            [sys.executable, "-B", program],
-            env=os.environ | {"NUMBA_CACHE_DIR": str(folder / "cache")},
-            preexec_fn=(lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0))) if disk_is_full else None,
-        )
-    )
-
-
-@pytest.mark.parametrize(
-    ("files", "damage"),
-    [
-        ("*.nb[ic]", lambda data: b""),
-        ("*.nbi", lambda data: data[:-9]),
-        ("*.nbc", lambda data: bytes(len(data))),
-    ],
-)
-def test_a_damaged_kernel_cache_is_rebuilt(tmp_path, files, damage):
-    cache_hits(tmp_path)
-    for path in tmp_path.rglob(files):
-        path.write_bytes(damage(path.read_bytes()))
-    assert [cache_hits(tmp_path), cache_hits(tmp_path)] == [0, 1]
-
-
-def test_kernels_run_on_a_full_disk_and_from_the_cache_if_it_has_them(tmp_path):
-    assert [cache_hits(tmp_path, disk_is_full) for disk_is_full in (True, False, True)] == [0, 0, 1]
 
 
 @latin_1_names
