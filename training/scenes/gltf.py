@@ -2,6 +2,7 @@
 
 import json
 import struct
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -27,13 +28,17 @@ class Part:
     """[vertices, nodes]"""
     uv: Floats
     texture: NDArray[np.uint8]
-    """Grey, at an eighth of its size."""
+    """Grey, and reduced."""
+    morphs: Floats
+    """[morphs, vertices, 3]: how far each morph that was asked for moves each vertex."""
 
 
 class Character:
-    """The nodes of a file, and its meshes by name."""
+    """The nodes of a file, and its meshes by name. `reduced` is OpenCV's flag for the textures' size."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, reduced: int = cv2.IMREAD_REDUCED_GRAYSCALE_8) -> None:
+        self._reduced = reduced
+        self._textures: dict[int, NDArray[np.uint8]] = {}
         content = path.read_bytes()
         (length,) = struct.unpack_from("<I", content, 12)
         self._index, self._binary = json.loads(content[20 : 20 + length]), content[28 + length :]
@@ -47,7 +52,7 @@ class Character:
         """Where a node is at rest."""
         return np.asarray(self._placements[self.names.index(name), :3, 3])
 
-    def part(self, name: str) -> Part:
+    def part(self, name: str, morphs: Sequence[str] = ()) -> Part:
         """The mesh of the node of this name."""
         node = self._index["nodes"][self.names.index(name)]
         skin, (primitive,) = (
@@ -66,7 +71,14 @@ class Character:
         np.add.at(weights, (np.arange(len(stored))[:, None], np.array(skin["joints"])[joints]), shares)
         vertices = np.einsum("vij,vj->vi", matrices[..., :3], stored) + matrices[..., 3]
         triangles = self._read(primitive["indices"]).reshape(-1, 3).astype(int)
-        return Part(vertices, triangles, weights, uv, self._texture(primitive["material"]))
+        shifts = np.zeros((len(morphs), *vertices.shape))
+        for shift, morph in zip(shifts, morphs, strict=True):
+            names = self._index["meshes"][node["mesh"]]["extras"]["targetNames"]
+            target = primitive["targets"][[each.rpartition(".")[2] for each in names].index(morph)]
+            shift[:] = np.einsum("vij,vj->vi", matrices[..., :3], self._read(target["POSITION"]))
+        if (material := primitive["material"]) not in self._textures:
+            self._textures[material] = self._texture(material)
+        return Part(vertices, triangles, weights, uv, self._textures[material], shifts)
 
     def _placement(self, index: int) -> Floats:
         node, matrix = self._index["nodes"][index], np.eye(4)
@@ -80,7 +92,7 @@ class Character:
         colour = self._index["materials"][material]["pbrMetallicRoughness"]["baseColorTexture"]
         source = self._index["textures"][colour["index"]]["extensions"]["EXT_texture_webp"]["source"]
         encoded = np.frombuffer(self._view(self._index["images"][source]["bufferView"]), np.uint8)
-        return np.asarray(cv2.imdecode(encoded, cv2.IMREAD_REDUCED_GRAYSCALE_8), np.uint8)
+        return np.asarray(cv2.imdecode(encoded, self._reduced), np.uint8)
 
     def _read(self, index: int) -> NDArray[Any]:
         accessor = self._index["accessors"][index]
