@@ -1,5 +1,6 @@
 """Work that takes longer than a window may."""
 
+from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Executor, Future
 from enum import Enum, auto
@@ -7,8 +8,11 @@ from typing import Generic, TypeVar
 
 from evlive.drivers.windows import Window
 
+from .motion import Remap
+
 _Answer = TypeVar("_Answer")
 _ROUNDING_US = 2  # window edges are rounded to microseconds
+_MAX_MOVES = 32  # an answer that is later than this is misplaced anyway
 
 
 class Wait(Enum):
@@ -32,6 +36,8 @@ class SlowJob(Generic[_Answer]):
         self.misses = 0
         """Runs that were not ready when due."""
         self.overdue = False
+        self.canvas_moves: deque[Remap] = deque(maxlen=_MAX_MOVES)
+        """For the stage to fill: how its canvas has moved since the run under way began, oldest first."""
         self._worker = worker
         self._awaited = (Wait.ALWAYS, Wait.BRIEFLY) if brief else (Wait.ALWAYS,)
         self._started_us: int | None = None
@@ -47,6 +53,7 @@ class SlowJob(Generic[_Answer]):
     def start(self, window: Window, work: Callable[[], _Answer] | None) -> None:
         """With no work, this turn is passed."""
         self._started_us = window.end_us
+        self.canvas_moves.clear()
         self._running = self._worker.submit(work) if work and self._worker else work
 
     def collect(self, window: Window, wait: Wait) -> _Answer | None:

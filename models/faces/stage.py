@@ -4,11 +4,10 @@ from functools import partial
 
 import numpy as np
 
-from evlive.drivers.packets import Image
 from evlive.drivers.windows import Window
 
+from ..active_tiles import ActiveTiles
 from ..frontend import Observation
-from ..motion import Remap
 from ..slow_job import SlowJob, Wait
 from ..stage import Context, Stage, Turn
 from .detector import Detection, Detector
@@ -34,41 +33,45 @@ class FaceStage(Stage[FaceSettings, tuple[Face, ...]]):
             _DETECTOR_PERIOD_S, _DETECTOR_DELAY_S, context.new_worker()
         )
         self.jobs = {"detector": self._job}
-        self._moves_since_start: list[Remap] = []
-        self._planes: Image  # of the view that the last step chose
+        self._chosen: Observation  # the view that the last step chose
+        self._has_missed = False
         self.reset()
 
     def reset(self) -> None:
         self._follower = Follower(self._landmarker, self.settings, self.context.ids)
-        self._viewpoint = Viewpoint()
+        self._viewpoint, self._tiles = Viewpoint(), ActiveTiles()
 
     def step(self, seen: Observation, turn: Turn) -> tuple[Face, ...]:
         chosen, change = self._viewpoint.choose(seen)
-        self._planes = chosen.planes
+        self._chosen = chosen
         for remap in filter(None, (change, chosen.view.moved)):
             self._follower.move(remap)
-            # An answer that is later than this is misplaced anyway.
-            self._moves_since_start = [*self._moves_since_start[-31:], remap]
+            self._job.canvas_moves.append(remap)
         self._follower.watch(chosen, self.settings)
         turn.attempt("detector", self._collect_detections, seen.window, turn.wait)
         turn.attempt("landmarks", self._follower.measure, chosen)
         faces = self._follower.faces(chosen.view.to_sensor)
-        self._viewpoint.learn(seen, [face for face in faces if not self._follower.is_missing(face)])
+        found = [face for face in faces if not self._follower.is_missing(face)]
+        self._viewpoint.learn(seen, found)
+        self._has_missed |= len(found) < len(faces)
         return faces
 
     def finish(self, seen: Observation, turn: Turn) -> None:
+        self._tiles.watch(chosen := self._chosen)
         if "detector" not in turn.shed and self._job.is_due(seen.window):
-            self._job.start(seen.window, partial(self._detector, np.copy(self._planes), self._min_size_px()))
-            self._moves_since_start = []
+            area, self._has_missed = self._tiles.area_to_search(chosen, eager=self._has_missed), False
+            search = area and partial(self._detector, np.copy(chosen.planes), self._min_size_px(), area=area)
+            self._job.start(seen.window, search)
 
     def warm_up(self, seen: Observation, turn: Turn) -> None:
         Follower.warm_up(seen.planes)
+        ActiveTiles.warm_up(seen)
         turn.attempt("detector", self._detector, seen.planes, self._min_size_px())
         turn.attempt("landmarks", self._landmarker, seen.planes, [(0.0, 0.0, 32.0, 32.0)])
 
     def _collect_detections(self, window: Window, wait: Wait) -> None:
         if (detections := self._job.collect(window, wait)) is not None:
-            for remap in self._moves_since_start:
+            for remap in self._job.canvas_moves:
                 detections = [detection.moved(remap) for detection in detections]
             self._follower.propose(detections)
 

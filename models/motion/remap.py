@@ -44,30 +44,33 @@ class Remap:
         """A new image of the second view, at the same scale as this one of the whole first view.
 
         Each pixel is a copy of the nearest one, so nothing blurs. What the first view did not see is zero.
+        The image may be a stack of planes, [plane, row, column].
         """
-        sensor = np.array([self.optics.width, self.optics.height])
-        cell_px = (sensor + 2 * self.from_margin_px) / image.shape[::-1]
+        sensor, (rows, columns) = np.array([self.optics.width, self.optics.height]), image.shape[-2:]
+        cell_px = (sensor + 2 * self.from_margin_px) / (columns, rows)
         width, height = np.rint((sensor + 2 * self.to_margin_px) / cell_px).astype(int)
         if self.rotation is None and self.from_margin_px >= self.to_margin_px:
-            top, left = (image.shape[0] - height) // 2, (image.shape[1] - width) // 2
-            return image[top : top + height, left : left + width].astype(np.float32)
-        result = np.zeros((height, width), np.float32)
+            top, left = (rows - height) // 2, (columns - width) // 2
+            return image[..., top : top + height, left : left + width].astype(np.float32)
+        result = np.zeros((*image.shape[:-2], height, width), np.float32)
         if self.rotation is not None and self.rotation[2, 2] <= 0:
             return result
         step = max(1, round(_GRID_PX / cell_px.max()))
-        columns, rows = (np.arange(0, side + step, step) for side in (width, height))
-        grid = np.stack(np.meshgrid(columns, rows), axis=-1)
+        grid = np.mgrid[: width + step : step, : height + step : step].T
         # Measured from the image's corner, not from its first pixel's centre, so that truncating rounds.
-        sources = (self.inverse_points((grid + 0.5) * cell_px - 0.5) + 0.5) / cell_px
-        _resample(np.ascontiguousarray(image, np.float32), sources.clip(-1e4, 1e4), step, result)
+        sources = ((self.inverse_points((grid + 0.5) * cell_px - 0.5) + 0.5) / cell_px).clip(-1e4, 1e4)
+        planes = np.ascontiguousarray(image, np.float32).reshape(-1, rows, columns)
+        _resample(planes, np.ascontiguousarray(sources), step, result.reshape(-1, height, width))
         return result
 
 
 @kernel
-def _resample(image: Image, sources: Floats, step: int, result: Image) -> None:
+def _resample(planes: Image, sources: Floats, step: int, result: Image) -> None:
     """Interpolate the grid of source positions, in fixed point with 16 bits of fraction."""
-    height, width = np.uint64(image.shape[0]), np.uint64(image.shape[1])
-    for y in range(result.shape[0]):
+    _, height, width = planes.shape
+    per_step = 1 / step
+    places = np.empty(sources.shape[1] * step, np.int32)
+    for y in range(result.shape[1]):
         above, below = sources[y // step], sources[y // step + 1]
         share = (y % step) / step
         next_x = next_y = 0
@@ -75,10 +78,14 @@ def _resample(image: Image, sources: Floats, step: int, result: Image) -> None:
             from_x, from_y = next_x, next_y
             next_x = int(65536 * (above[node, 0] + share * (below[node, 0] - above[node, 0])))
             next_y = int(65536 * (above[node, 1] + share * (below[node, 1] - above[node, 1])))
-            step_x, step_y = int((next_x - from_x) / step), int((next_y - from_y) / step)
-            for x in range(max(0, node - 1) * step, min(node * step, result.shape[1])):
-                column, row = np.uint64(from_x >> 16), np.uint64(from_y >> 16)
-                if column < width and row < height:
-                    result[y, np.uint64(x)] = image[row, column]
-                from_x += step_x
-                from_y += step_y
+            step_x, step_y = int((next_x - from_x) * per_step), int((next_y - from_y) * per_step)
+            span = places[max(0, node - 1) * step :]
+            for x in range(step):
+                column, row = (from_x + x * step_x) >> 16, (from_y + x * step_y) >> 16
+                is_inside = (column >= 0) & (column < width) & (row >= 0) & (row < height)
+                span[x] = row * width + column if is_inside else -1
+        for plane in range(len(planes)):
+            pixels, line = planes[plane].reshape(-1), result[plane, y]
+            for x in range(len(line)):
+                if places[x] >= 0:
+                    line[x] = pixels[np.uint32(places[x])]

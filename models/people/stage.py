@@ -11,6 +11,7 @@ from scipy.optimize import linear_sum_assignment
 
 from evlive.drivers.packets import Floats, Image
 
+from ..active_tiles import ActiveTiles
 from ..faces import Face
 from ..frontend import Observation
 from ..motion import Remap
@@ -77,9 +78,8 @@ class PeopleStage(Stage[PeopleSettings, tuple[Person, ...]]):
         self.reset()
 
     def reset(self) -> None:
-        self._planes = PeoplePlanes(self.context.sensor)
+        self._planes, self._tiles = PeoplePlanes(self.context.sensor), ActiveTiles()
         self._tracker: Tracker[_Body] = Tracker(_TRACKING, self.context.ids)
-        self._moves_since_start: list[Remap] = []
         self._tracked_with: PeopleSettings | None = None
 
     def step(self, seen: Observation, turn: Turn) -> tuple[Person, ...]:
@@ -93,8 +93,7 @@ class PeopleStage(Stage[PeopleSettings, tuple[Person, ...]]):
             )
         if moved := seen.view.moved:
             self._tracker.move(moved, lambda body: body.moved(moved))
-            # An answer that is later than this is misplaced anyway.
-            self._moves_since_start = [*self._moves_since_start[-31:], moved]
+            self._job.canvas_moves.append(moved)
         _, height, width = seen.planes.shape
         self._tracker.watch(seen.window, seen.view.events, (width, height), seen.noise_hz)
         turn.attempt("people", self._collect, seen, turn)
@@ -103,18 +102,19 @@ class PeopleStage(Stage[PeopleSettings, tuple[Person, ...]]):
 
     def finish(self, seen: Observation, turn: Turn) -> None:
         self._planes.observe(seen)
+        self._tiles.watch(seen)
         tracks = self._tracker.tracks
         self._job.period_s = _PERIOD_S if len(tracks) < _CROWD else _CROWD_PERIOD_S
         if "people" not in turn.shed and self._job.is_due(seen.window):
-            worth_a_look = any(track.needs_look for track in tracks) or self._planes.is_busy(seen)
+            worth_a_look = self._tiles.area_to_search(seen) or any(track.needs_look for track in tracks)
             snapshot = self._planes.snapshot(seen) if worth_a_look else None
             self._job.start(
                 seen.window, partial(self._look, snapshot, seen.view.to_sensor, seen.window.end_us)
             )
-            self._moves_since_start = []
 
     def warm_up(self, seen: Observation, turn: Turn) -> None:
         Tracker.warm_up()
+        ActiveTiles.warm_up(seen)
         planes = PeoplePlanes(self.context.sensor)
         planes.observe(seen)
         turn.attempt("people", self._look, planes.snapshot(seen), seen.view.to_sensor, 0)
@@ -137,7 +137,7 @@ class PeopleStage(Stage[PeopleSettings, tuple[Person, ...]]):
     def _collect(self, seen: Observation, turn: Turn) -> None:
         if look := self._job.collect(seen.window, turn.wait):
             sightings = look.sightings
-            for remap in self._moves_since_start:
+            for remap in self._job.canvas_moves:
                 sightings = [
                     replace(s, box=boxes.moved(s.box, remap), detail=s.detail.moved(remap)) for s in sightings
                 ]

@@ -88,28 +88,27 @@ class Surface:
     def follow(self, view: View, dt_s: float) -> None:
         """`advance` on a virtual camera's canvas. When that turns or grows, the memory goes with it."""
         if view.moved:
-            images = [view.moved.image(plane) for plane in self.planes]
-            self._take(images, renew=images[0].shape != self.planes.shape[1:])
+            planes = view.moved.image(self.planes)
+            self._take(planes, renew=planes.shape != self.planes.shape)
         self._memory = 1.0 if view.to_sensor.rotation is None else _MEMORY_UNDER_SHAKE
         self.advance(view.events, dt_s)
 
     def carried(self, remap: Remap) -> "Surface":
         """A copy that goes on by itself, in another view."""
         other = copy.copy(self)
-        other._take([remap.image(plane) for plane in self.planes], renew=True)
+        other._take(remap.image(self.planes), renew=True)
         return other
 
     def status(self) -> SurfaceStatus:
         parameters = {name: round(value, 4) for name, value in self._parameters.items()}
         return SurfaceStatus(self._settings.method, parameters, round(self._activity_hz(), 3))
 
-    def _take(self, images: list[Image], *, renew: bool) -> None:
+    def _take(self, planes: Image, *, renew: bool) -> None:
         if renew:
-            height, width = images[0].shape
-            self.planes = blank_image(len(images) * height, width).reshape(-1, height, width)
+            count, height, width = planes.shape
+            self.planes = blank_image(count * height, width).reshape(planes.shape)
             self.configure(self._settings)
-        for plane, image in zip(self.planes, images, strict=True):
-            plane[:] = image
+        self.planes[:] = planes
 
     def _activity_hz(self) -> float:
         _, height, width = self.planes.shape
