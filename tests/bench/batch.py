@@ -1,8 +1,4 @@
-"""Folders of recordings: beside a shell loop over release 0.1.0, and beside event-lads with h5py.
-
-EVLIVE_BENCH_RELEASE may name the release's `evlive` command. Otherwise it is installed from this repository's
-history, into build/.
-"""
+"""Folders of recordings: beside a shell loop over release 0.1.0, and beside event-lads with h5py."""
 
 import os
 import shutil
@@ -19,15 +15,14 @@ import numpy as np
 from evlive.drivers import make_events
 from evlive.models import iter_surfaces
 from evlive.service.cli import app
-from tests.bench.daemon import film
+from tests.bench.clips import film
 from tests.bench.scenes import split_windows
 from tests.bench.timing import Row
+from tests.bench.versions import release
 from tests.models.lads_peer import make_peer, peer_update
 from tests.service.harness import EVLIVE, environment
 from tests.shared_data import SHARED_DATA
 
-REPOSITORY = Path(__file__).parents[2]
-RELEASE_COMMIT = "fdb81d9"
 CLIPS, LOOP_SAMPLE, CLIPS_WITH_PEOPLE = 100, 3, 10
 TWO_SECONDS = ("--seconds", 2)
 AS_THE_RELEASE = ("--set", "people.enabled=false")
@@ -59,10 +54,12 @@ def folder_rows(clip, folder):
 
     def loop_s(clips):
         sample = [clips[len(clips) * turn // LOOP_SAMPLE] for turn in range(LOOP_SAMPLE)]
-        commands = [(release(), "process", each, *TWO_SECONDS, "--out", os.devnull) for each in sample]
+        commands = [
+            (*release().evlive, "process", each, *TWO_SECONDS, "--out", os.devnull) for each in sample
+        ]
         return sum(seconds(run, *command) for command in commands) * len(clips) / LOOP_SAMPLE
 
-    run(release(), "process", clip, "--out", os.devnull)  # both compile their kernels
+    run(*release().evlive, "process", clip, "--out", os.devnull)  # both compile their kernels
     process([clip], 1)
     simulated, loop = [clip] * CLIPS, "beside a shell loop over 0.1.0"
     released_s = loop_s(simulated)
@@ -125,17 +122,6 @@ def repeated(clip, target, times):
             arrays[name] = np.concatenate(laps)
     np.savez(target, **arrays)
     return target
-
-
-def release():
-    if command := os.environ.get("EVLIVE_BENCH_RELEASE"):
-        return command
-    home = REPOSITORY / "build" / f"release-{RELEASE_COMMIT}"
-    if not (home / "bin" / "evlive").exists():
-        run(sys.executable, "-m", "venv", home)
-        run("git", "-C", REPOSITORY, "archive", "--prefix=evlive/", "-o", home / "source.tar", RELEASE_COMMIT)
-        run(home / "bin" / "pip", "install", home / "source.tar")
-    return home / "bin" / "evlive"
 
 
 def shape_of(path):

@@ -12,8 +12,9 @@ from pathlib import Path
 import numpy as np
 
 from evlive.service import subscribe
-from tests.bench.daemon import film, serve
+from tests.bench.clips import film
 from tests.bench.endless import make_endless
+from tests.bench.serving import serve
 from tests.bench.timing import Row
 from tests.drivers.cameras.rig import free_port
 from tests.service.broker import MOSQUITTO, broker

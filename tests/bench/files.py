@@ -20,7 +20,7 @@ from evlive.drivers.simulator import Pixels, Shake, SimulatedCamera
 from evlive.drivers.windows import cut_windows
 from evlive.models import Stabilizer, Surface
 from evlive.service.cli import app
-from tests.bench.daemon import people
+from tests.bench.clips import nodding_faces
 from tests.bench.timing import Row
 from tests.drivers.files.samples import SIZES, WRITERS, events_for, record
 from tests.shared_data import SHARED_DATA
@@ -106,7 +106,7 @@ def commands(folder, width=1280, height=720):
     """On a second of a nodding face before a shaking camera, and on that second ten times over."""
     shake, pixels = Shake(12), Pixels(0.5)
     camera = SimulatedCamera(
-        people(width, height, 1), width, height, duration_s=1, shake=shake, pixels=pixels, step_hz=120
+        nodding_faces(width, height, 1), width, height, duration_s=1, shake=shake, pixels=pixels, step_hz=120
     )
     packets = list(camera)
     events, imu = join_events([each.events for each in packets]), join_imu([each.imu for each in packets])
@@ -151,7 +151,7 @@ def python_api(path):
 
 
 def video_input(folder):
-    wall = (255 * people(1280, 720, 1)(0)[0].image).astype(np.uint8)
+    wall = (255 * nodding_faces(1280, 720, 1)(0)[0].image).astype(np.uint8)
     paths = [folder / f"{length}.mp4" for length in LENGTHS]
     for length, path in zip(LENGTHS, paths, strict=True):
         writer = cv2.VideoWriter(str(path), cv2.VideoWriter.fourcc(*"mp4v"), 30, (1280, 720), isColor=False)

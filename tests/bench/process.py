@@ -15,7 +15,7 @@ from evlive.drivers import make_events
 from evlive.drivers.simulator import Pixels, SimulatedCamera
 from evlive.models.network import SHIPPED_WEIGHTS
 from evlive.service.cli import app
-from tests.bench.daemon import people
+from tests.bench.clips import nodding_faces
 from tests.bench.scenes import split_windows
 from tests.bench.timing import Row, best_seconds
 from tests.models.lads_peer import make_peer
@@ -24,7 +24,7 @@ from tests.shared_data import SHARED_DATA
 
 def rows():
     with tempfile.TemporaryDirectory() as folder:
-        camera = SimulatedCamera(people(480, 360, 1), 480, 360, duration_s=4, pixels=Pixels(0.06))
+        camera = SimulatedCamera(nodding_faces(480, 360, 1), 480, 360, duration_s=4, pixels=Pixels(0.06))
         events = np.concatenate([packet.events for packet in camera])
         np.savez(
             path := Path(folder) / "simulated.npz",

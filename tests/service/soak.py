@@ -14,7 +14,7 @@ import threading
 import time
 from pathlib import Path
 
-from tests.bench.daemon import film
+from tests.bench.clips import film
 from tests.service.harness import Daemon
 
 QUERIES = ("", "max_hz=5", "imu=1", "surface_hz=10", "surface_hz=25&surface_format=jpeg")
