@@ -5,6 +5,7 @@ import warnings
 from pathlib import Path
 
 import onnx
+import onnxscript.optimizer
 import torch
 from torch import nn
 
@@ -37,6 +38,7 @@ def export(
         )
     assert program is not None
     proto = program.model_proto
+    drop_zero_biases(proto)
     # The exporter's notes hold the paths of the machine that ran it.
     graph = proto.graph
     for part in (graph, *graph.node, *graph.input, *graph.output, *graph.value_info, *graph.initializer):
@@ -46,6 +48,18 @@ def export(
     unfinished = path.with_suffix(".part")
     unfinished.write_bytes(proto.SerializeToString())
     unfinished.replace(path)
+
+
+def drop_zero_biases(model: onnx.ModelProto) -> None:
+    """Take out the zeros that the exporter computes for each convolution without a bias.
+
+    With a computed bias, onnxruntime neither folds the batch norm in nor uses its fast blocked layout.
+    """
+    expanded = {node.output[0] for node in model.graph.node if node.op_type == "Expand"}
+    for node in model.graph.node:
+        if node.op_type == "Conv" and node.input[-1] in expanded and len(node.input) == 3:
+            del node.input[-1]
+    onnxscript.optimizer.remove_unused_nodes(model)
 
 
 def read_weights(model: nn.Module, path: Path, *, skip: tuple[str, ...] = ()) -> None:
