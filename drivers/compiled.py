@@ -14,6 +14,7 @@ _Function = TypeVar("_Function", bound=Callable[..., object])
 # Reordering lets sums vectorise. Assuming that no value is NaN would remove our checks for it.
 _FAST_MATH = {"reassoc", "contract", "arcp", "nsz", "afn"}
 _OPTIONS = {"nogil": True, "fastmath": _FAST_MATH, "error_model": "numpy"}
+_OPTIONS["no_cfunc_wrapper"] = True  # no kernel is passed as a value, and each wrapper takes time to compile
 
 # A full disk, and a file that a power cut has left empty, cut or zeroed. Compiled code raises none of
 # these, so a call that ends in one has not begun to run, and can be made again.
@@ -33,12 +34,12 @@ class Kernel:
         try:
             return numba.njit(cache=True, **_OPTIONS)(self._function)
         except RuntimeError:  # neither the install nor the home directory can be written to
-            return self.uncached
+            return self._uncached()
 
     @cached_property
-    def uncached(self) -> Any:
-        """What other kernels call. Its code is cached as a part of theirs."""
-        return numba.njit(**_OPTIONS)(self._function)
+    def inner(self) -> Any:
+        """What other kernels call, and Python cannot. Its code is cached as a part of theirs."""
+        return numba.njit(no_cpython_wrapper=True, **_OPTIONS)(self._function)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         try:
@@ -50,8 +51,11 @@ class Kernel:
         try:
             return self.dispatcher(*args, **kwargs)
         except _CACHE_FAULTS:
-            self.dispatcher = self.uncached
+            self.dispatcher = self._uncached()
         return self.dispatcher(*args, **kwargs)
+
+    def _uncached(self) -> Any:
+        return numba.njit(**_OPTIONS)(self._function)
 
     def _empty_cache(self) -> None:
         # On a new dispatcher, because `recompile` also frees code that other threads may be running.
@@ -61,7 +65,7 @@ class Kernel:
 
 @typeof_impl.register(Kernel)  # type: ignore[untyped-decorator]
 def _type_inside_kernels(callee: Kernel, _context: object) -> object:
-    return numba.typeof(callee.uncached)
+    return numba.typeof(callee.inner)
 
 
 def kernel(function: _Function) -> _Function:

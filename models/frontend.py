@@ -12,7 +12,6 @@ from evlive.drivers.windows import Window, cut_windows
 from .denoise import NOISE_PASSED, NoiseFilter
 from .motion import Remap, StabilizationSettings, View, VirtualCamera
 from .surfaces import Surface, SurfaceSettings
-from .surfaces.surface import METHODS
 
 _UNTURNED_US = 2_000_000
 """How long the sensor's own view is kept up after a turn, so that it outlasts lulls and the turn's trails."""
@@ -95,13 +94,12 @@ class FrontEnd:
                 surface.configure(settings.surface)
         self.settings = settings
 
-    def warm_up(self) -> None:
-        """Compile the kernels, those of the other surface methods too."""
-        events = make_events([0], 0, 0, 1)
-        NoiseFilter(8, 8).apply(events, 0, 1_000_000)
-        self.camera.warm_up()
-        for method in METHODS:
-            Surface(32, 32, method=method).advance(events, 0.01)
+    def warm_up(self, *, motion: bool = True) -> None:
+        """Compile the kernels that these settings need, or all but those that undo a rotation."""
+        NoiseFilter(8, 8).apply(make_events([0], 0, 0, 1), 0, 1_000_000)
+        Surface.warm_up(self.settings.surface)
+        if motion:
+            self.camera.warm_up()
 
     def _forget(self) -> None:
         self.noise_filter = NoiseFilter(self._sensor.width, self._sensor.height)

@@ -19,6 +19,7 @@ from .settings import PipelineSettings
 from .slow_job import SlowJob, Wait
 from .stage import Context, Stage, Turn
 from .status import NoiseStatus, StabilizationStatus, SurfaceStatus
+from .surfaces import Surface
 
 logger = logging.getLogger(__name__)
 
@@ -125,6 +126,7 @@ class Pipeline:
         """Load and warm up the models that `configure` will need. Another thread may call this."""
         stages = self._load(settings, self._replaced_by(settings))
         self._warm_up(stages, settings)
+        Surface.warm_up(settings.surface)
         return stages
 
     def configure(self, settings: PipelineSettings, prepared: Stages | None = None) -> None:
@@ -138,9 +140,12 @@ class Pipeline:
             stage.settings = getattr(settings, name)
         self.settings = settings
 
-    def warm_up(self) -> None:
-        """Compile the kernels and run each model once, so that no window pays for it."""
-        self._front_end.warm_up()
+    def warm_up(self, *, motion: bool = True) -> None:
+        """Compile the kernels and run each model once, so that no window pays for it.
+
+        Without `motion`, the kernels that undo a rotation are left out. They take half of the time.
+        """
+        self._front_end.warm_up(motion=motion)
         self._warm_up(self._stages, self.settings)
 
     def surface_image(self) -> Image:
@@ -192,9 +197,11 @@ class Pipeline:
         }
 
     def _warm_up(self, stages: Stages, settings: PipelineSettings) -> None:
-        turn = Turn()
+        if not stages:
+            return
+        turn, seen = Turn(), observe_nothing(self.sensor, settings)
         for name, stage in stages.items():
-            turn.attempt(name, stage.warm_up, observe_nothing(self.sensor, settings), turn)
+            turn.attempt(name, stage.warm_up, seen, turn)
         self._note_errors(turn)
 
     def _note_errors(self, turn: Turn) -> None:

@@ -2,6 +2,7 @@
 
 import copy
 import math
+from contextlib import suppress
 from typing import Any
 
 from evlive.drivers.packets import EVENT_DTYPE, Events, Image, make_events
@@ -102,6 +103,14 @@ class Surface:
     def status(self) -> SurfaceStatus:
         parameters = {name: round(value, 4) for name, value in self._parameters.items()}
         return SurfaceStatus(self._settings.method, parameters, round(self._activity_hz(), 3))
+
+    @staticmethod
+    def warm_up(settings: SurfaceSettings) -> None:
+        """Compile the kernels of one method."""
+        surface = Surface(32, 32, method=settings.method)
+        surface.advance(make_events([0], 0, 0, 1), 0.01)
+        with suppress(ValueError):  # this takes the way that a pixel's overflow does
+            surface.advance(make_events([0], 32, 0, 1), 0.01)
 
     def _take(self, planes: Image, *, renew: bool) -> None:
         if renew:

@@ -15,12 +15,12 @@ from evlive.drivers.windows import WindowCutter, imu_wait
 from evlive.models.frontend import FrontEnd, FrontEndSettings
 from evlive.models.results import Result
 
+from ..child_python import command_for
+
 _MAX_FPS = 30.0
 _NICENESS = 10
 _MAX_WAITING = 8
 _TIME_LIMIT_S = 1800
-_LAUNCH = f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import main; main()"
-"""With the daemon's own path, so that no file in the working directory is imported."""
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ async def _run_child(job: VideoJob) -> str | None:
 
 def _start_child() -> "subprocess.Popen[bytes]":
     child = subprocess.Popen(
-        [sys.executable, "-c", _LAUNCH, *sys.path],
+        command_for(__name__),
         stdin=subprocess.PIPE,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.PIPE,

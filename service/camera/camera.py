@@ -228,7 +228,7 @@ class Camera:
         self._statistics.note(width=sensor.width, height=sensor.height, simulated=source.simulated)
         self._describe_pipeline()
         self.is_viable = True
-        precompile(settings.stabilization.enabled)
+        precompile(self._pipeline)
         self._pipeline.warm_up()
         list(cut_windows([Packet(make_events([0], 0, 0, 1))], 1))  # compiles the cutter's kernel too
         gc.freeze()  # a full collection of all that start-up has made would take many windows
