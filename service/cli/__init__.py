@@ -4,6 +4,7 @@ import io
 import os
 import signal
 import sys
+from typing import Annotated
 
 import typer
 
@@ -46,8 +47,21 @@ app.add_typer(train, name="train")
 app.add_typer(evaluate, name="eval")
 
 
+def _print_version(is_asked_for: bool) -> None:
+    if is_asked_for:
+        from importlib.metadata import version
+
+        print("evlive", version("evlive"))
+        raise typer.Exit
+
+
 @app.callback()
-def _set_up(context: typer.Context) -> None:
+def _set_up(
+    context: typer.Context,
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
     import logging
 
     logging.basicConfig(format="evlive: %(message)s")

@@ -19,7 +19,7 @@ from .state import WebState
 
 def create_app(hub: Hub, settings: ServerSettings, token: str | None) -> ASGIApp:
     # FastAPI's two documentation pages would load scripts from the internet.
-    summary = "Faces, landmarks and actions from event cameras."
+    summary = "Faces, people and actions from event cameras."
     app = FastAPI(
         title="evlive",
         version=VERSION,

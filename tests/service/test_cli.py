@@ -33,6 +33,11 @@ def test_help_imports_nothing_heavy():
     assert "serve" in run_evlive("--help").stdout
 
 
+def test_version_is_the_daemons(daemon):
+    run = run_evlive("--version")
+    assert (run.returncode, run.stdout) == (0, f"evlive {daemon.http.get('/status').json()['version']}\n")
+
+
 @pytest.mark.parametrize(
     ("option", "named"), [("--rat=1", "--rate"), ("--rate=fast", "--rate"), ("--rate=0", "rate_hz")]
 )

@@ -1,4 +1,4 @@
-"""The rotation from events against the truth. Run it to print the tables in docs/stabilization.md."""
+"""The rotation from events against the truth. Run it to print the tables in docs/evaluation.md."""
 
 import math
 from dataclasses import replace

@@ -1,4 +1,4 @@
-"""Sharpness on real recordings of turning cameras. Run it to print the table in docs/stabilization.md."""
+"""Sharpness on real recordings of turning cameras. Run it to print the table in docs/evaluation.md."""
 
 import cv2
 import numpy as np

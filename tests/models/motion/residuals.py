@@ -1,4 +1,4 @@
-"""How far warped events miss, on simulated shake. Run it to print the table in docs/stabilization.md."""
+"""How far warped events miss, on simulated shake. Run it to print the table in docs/evaluation.md."""
 
 import cv2
 import numpy as np

@@ -109,26 +109,25 @@ def demo():
         daemon.wait_for_state("streaming")
         yield daemon
 
+
 @pytest.mark.parametrize("example", CLIENTS, ids=range(len(CLIENTS)))
 def test_a_python_example_prints_what_it_finds(demo, example):
     with lines_of(example, demo.port) as lines:
         assert re.search(r"\d", next(lines))
 
+
 def test_the_curl_examples_succeed(demo, tmp_path):
     [example] = blocks("sh", "api.md")
     script = example.replace("8346", demo.port).replace("curl ", "curl --fail --noproxy '*' ")
-    subprocess.run(
-        ["sh", "-ec", script], cwd=tmp_path, check=True, capture_output=True, timeout=PATIENCE_S
-    )
+    subprocess.run(["sh", "-ec", script], cwd=tmp_path, check=True, capture_output=True, timeout=PATIENCE_S)
     assert (tmp_path / "surface.png").read_bytes().startswith(b"\x89PNG")
     assert demo.camera()["surface"]["method"] == "fft"
+
 
 def test_the_browser_example_logs_results(demo, browser):
     [example] = blocks("js", "api.md")
     page = browser.new_page()
     page.goto(f"{demo.url}/healthz")
-    with page.expect_console_message(
-        lambda each: each.type == "log", timeout=1000 * PATIENCE_S
-    ) as logged:
+    with page.expect_console_message(lambda each: each.type == "log", timeout=1000 * PATIENCE_S) as logged:
         page.evaluate(f"() => {{ {example.replace('8346', demo.port)} }}")
     assert logged.value.text.startswith("cam0 ")
