@@ -35,13 +35,17 @@ class Shed(IntEnum):
 class Pen(Protocol):
     """Draws on a picture of the surface, in pixels of the upright image."""
 
-    def box(self, box: Box, label: str) -> None: ...
+    def box(self, box: Box, label: str) -> None:
+        """Draw a labelled rectangle."""
 
-    def point(self, point: Point) -> None: ...
+    def point(self, point: Point) -> None:
+        """Draw a dot."""
 
-    def line(self, start: Point, end: Point) -> None: ...
+    def line(self, start: Point, end: Point) -> None:
+        """Draw a straight line."""
 
-    def caption(self, text: str) -> None: ...
+    def caption(self, text: str) -> None:
+        """Write a line of text on the picture."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -33,9 +33,11 @@ class Contract(BaseModel):
     labels: tuple[str, ...]
 
     def input_shape(self) -> Shape:
+        """The shape of the one float32 input."""
         raise NotImplementedError
 
     def output_shapes(self) -> list[Shape]:
+        """The shapes of the float32 outputs, in order."""
         raise NotImplementedError
 
 
@@ -59,6 +61,7 @@ class Network(Generic[_Contract]):
         self._input_name, self._output_names = inputs[0].name, [output.name for output in outputs]
 
     def __call__(self, batch: Image) -> list[Image]:
+        """The outputs for one input. Raises `ModelError` if any value is not a number, or absurd."""
         outputs: list[Image] = self._session.run(self._output_names, {self._input_name: batch})
         # Kernels would index with these, and check nothing.
         if not all(np.abs(output).max(initial=0) < _LARGEST_OUTPUT for output in outputs):

@@ -41,6 +41,7 @@ class GyroScreen:
 
     @property
     def faults(self) -> ImuFaults:
+        """The counts of the samples that were set aside so far."""
         return ImuFaults(*self._state[0].item()[:4])
 
     @property

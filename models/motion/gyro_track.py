@@ -31,6 +31,7 @@ class GyroTrack:
 
     @property
     def t_us(self) -> NDArray[np.int64]:
+        """The knots' times, which rise."""
         return self._t_us[: self._count]
 
     @property
@@ -40,9 +41,11 @@ class GyroTrack:
 
     @property
     def orientations(self) -> Floats:
+        """[knots, 3, 3] rotation matrices."""
         return self._orientations[: self._count]
 
     def clear(self) -> None:
+        """Forget every knot."""
         self._count = 0
 
     def extend(self, t_us: NDArray[np.int64], rates: Floats, bridge_us: int) -> None:
@@ -55,6 +58,7 @@ class GyroTrack:
         )
 
     def orientation(self, t_us: int) -> Floats:
+        """The 3x3 rotation at this time. Before the first knot and after the last, it holds."""
         return _orientation(self.t_us, self._orientations, t_us) if self._count else np.eye(3)
 
     def rates_between(self, start_us: int, end_us: int) -> Floats:

@@ -36,6 +36,7 @@ class Stillness:
         self.reset()
 
     def reset(self) -> None:
+        """Start over on a new clock, as a still camera."""
         self._state[0] = (_LONG_AGO_US, _LONG_AGO_US, 0, 0, 0)
 
     def update(self, track: GyroTrack, now_us: int) -> bool:

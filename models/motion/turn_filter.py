@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from evlive.drivers.compiled import kernel
 from evlive.drivers.packets import Floats
 
-from .turn_fit import Turn
+from .turn_fit import FittedTurn
 
 ANGLE, RATE, ACCELERATION, JERK, HINDSIGHT = 0, 3, 6, 9, 12
 """Where each vector starts in the mean. The angle is what the owner has not yet taken into its orientation.
@@ -37,7 +37,7 @@ _RECENT_S, _POWER_MEMORY_S = 0.02, 0.15
 _FIRST_DOUBT, _FIRST_ACCELERATION_PER_RATE = 0.15, 5.0
 
 
-def start_filter(first: Turn) -> NDArray[Any]:
+def start_filter(first: FittedTurn) -> NDArray[Any]:
     """An array of one filter at the start of a fitted turn, with the doubt that remains at its end."""
     filters, span_s = np.zeros(1, FILTER_DTYPE), (first.end_us - first.start_us) / 1e6
     rate, acceleration = math.hypot(*first.rate_rad_s), math.hypot(*first.acceleration_rad_s2)

@@ -27,7 +27,7 @@ _LEAST_PULL_SHARE = 0.12
 
 
 @dataclass(frozen=True, slots=True)
-class Turn:
+class FittedTurn:
     """A rotation whose rate changes steadily from `start_us` to `end_us`."""
 
     start_us: int
@@ -51,7 +51,7 @@ class Turn:
 
 def fit_turn(
     events: Events, optics: Optics, start_us: int, end_us: int, guess_rad_s: ArrayLike = 0.0
-) -> Turn:
+) -> FittedTurn:
     """The best turn for the events of a span, in which the image moved by up to a tenth of its width.
 
     It is that of whatever fills most of the view. The cost is the same for any number of events.
@@ -67,7 +67,7 @@ def fit_turn(
         if cells == _LEVELS[1][0]:
             shown = level.axes_shown(angles)
             angles *= shown
-    return Turn(start_us, end_us, (angles[0] - angles[1]) / half_s, angles[1] / half_s**2, shown)
+    return FittedTurn(start_us, end_us, (angles[0] - angles[1]) / half_s, angles[1] / half_s**2, shown)
 
 
 class _Level:

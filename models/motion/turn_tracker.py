@@ -26,7 +26,7 @@ from .turn_filter import (
     predict,
     start_filter,
 )
-from .turn_fit import Turn
+from .turn_fit import FittedTurn
 
 _CELLS_PER_SIDE = 300
 _FINEST_CELL_PX = 0.85
@@ -63,7 +63,7 @@ _STATE = np.dtype(
 class TurnTracker:
     """Gives what a gyro would, from events in time order. It follows whatever fills most of the view."""
 
-    def __init__(self, optics: Optics, first: Turn) -> None:
+    def __init__(self, optics: Optics, first: FittedTurn) -> None:
         """The tracker starts with the `first` turn, which is taken on trust and draws the first edges."""
         self._optics, side_px = optics, max(optics.width, optics.height)
         cell_px = max(_FINEST_CELL_PX, side_px / _CELLS_PER_SIDE)

@@ -3,6 +3,7 @@
 from functools import lru_cache
 
 import numpy as np
+from typing_extensions import override
 
 from evlive.drivers.compiled import kernel
 from evlive.drivers.packets import Events, Image
@@ -31,6 +32,7 @@ class FftDecay(Method):
         rows, columns = self._rows << self._splits, self._columns << self._splits
         self.histogram = blank_counts(-(-height // rows) * rows, -(-width // columns) * columns)
 
+    @override
     def presets(self, dt_s: float) -> dict[str, Parameters]:
         nearer_30_hz = dt_s > 1 / 85
         return {
@@ -38,11 +40,13 @@ class FftDecay(Method):
             "blink": {"radius": 0.01, "threshold": 0.9},
         }
 
+    @override
     def tune(self, activity_hz: float, dt_s: float, memory: float) -> Parameters:
         # The exponent of dt joins the paper's radii for 30 and 240 Hz.
         radius = 0.25 * (30 * dt_s) ** 0.77 * (activity_hz / DENSE_HZ / memory) ** 0.5
         return {"radius": round(min(radius, 0.35), 2), "threshold": 0.5}
 
+    @override
     def survival(self, events: Events, dt_s: float, parameters: Parameters) -> Image:
         energy = _sum_squares(self.histogram, self._rows << self._splits)
         shares = self._score(energy, 0, parameters["radius"])

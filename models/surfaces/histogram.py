@@ -21,6 +21,7 @@ SIGNED, UNSIGNED = SIGNED_COUNTS.astype(np.float32), np.ones(256, np.float32)
 
 
 def blank_counts(height: int, width: int) -> Counts:
+    """Zeros that start on a cache line."""
     return blank_image(1, height * width // 2 + 1).view(np.int16)[0, : height * width].reshape(height, width)
 
 

@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from typing_extensions import override
 
 from evlive.drivers.compiled import kernel
 from evlive.drivers.packets import Events, Image
@@ -29,15 +30,18 @@ class LogDecay(Method):
         self._bordered = blank_counts(height + 2, whole_vectors(width + 1))
         self.histogram = self._bordered[1:]
 
+    @override
     def presets(self, dt_s: float) -> dict[str, Parameters]:
         return {"fes": {"tau": 12.5, "falloff": 0.25}, "blink": {"tau": 7.5, "falloff": 0.75}}
 
+    @override
     def tune(self, activity_hz: float, dt_s: float, memory: float) -> Parameters:
         # With tau * falloff = 1 the sigmoid is close to an exponential of slope falloff / (1 + e), so a
         # patch forgets in step with the events it takes in, however they are divided into windows.
         tau = memory * memory_events_per_px(activity_hz) * _SCORE_PER_EVENT / (1 + math.e)
         return {"tau": tau, "falloff": 1 / tau}
 
+    @override
     def survival(self, events: Events, dt_s: float, parameters: Parameters) -> Image:
         return _survival(
             self._bordered, self.row_edges, self.column_edges, parameters["tau"], parameters["falloff"]

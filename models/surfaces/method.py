@@ -42,10 +42,12 @@ class Method(ABC):
 
 
 def default_patch_px(width: int, height: int) -> int:
+    """An eighth of the longer side."""
     return max(4, max(width, height) // 8)
 
 
 def patch_count(length_px: int, patch_px: int) -> int:
+    """How many patches of about `patch_px` cover this length."""
     return max(1, round(length_px / patch_px))
 
 

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 from numpy.typing import NDArray
+from typing_extensions import override
 
 from evlive.drivers.compiled import kernel
 from evlive.drivers.packets import Events, Image
@@ -22,13 +23,16 @@ class RateDecay(Method):
         rows = self.row_edges.searchsorted(np.arange(1 << 16), "right") - 1
         self._first_tally_of_y = (rows * (width + 1)).astype(np.uint32)
 
+    @override
     def presets(self, dt_s: float) -> dict[str, Parameters]:
         return {"fes": {"tau": 0.05, "reference_rate": 16.0}, "blink": {"tau": 0.2, "reference_rate": 2.0}}
 
+    @override
     def tune(self, activity_hz: float, dt_s: float, memory: float) -> Parameters:
         tau = memory_s(activity_hz)
         return {"tau": tau, "reference_rate": memory * memory_events_per_px(activity_hz) / tau}
 
+    @override
     def survival(self, events: Events, dt_s: float, parameters: Parameters) -> Image:
         capacity = parameters["tau"] * parameters["reference_rate"]
         return _survival(events, self._first_tally_of_y, self.row_edges, self.column_edges, capacity)

@@ -101,6 +101,7 @@ class Surface:
         return other
 
     def status(self) -> SurfaceStatus:
+        """The method, and the parameters that the last window was decayed with."""
         parameters = {name: round(value, 4) for name, value in self._parameters.items()}
         return SurfaceStatus(self._settings.method, parameters, round(self._activity_hz(), 3))
 

@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from typing_extensions import override
 
 from evlive.drivers.packets import Events, Image
 
@@ -12,12 +13,15 @@ from .method import Method, Parameters, memory_s
 class Histogram(Method):
     """Keeps nothing."""
 
+    @override
     def presets(self, dt_s: float) -> dict[str, Parameters]:
         return {"fes": {}, "blink": {}}
 
+    @override
     def tune(self, activity_hz: float, dt_s: float, memory: float) -> Parameters:
         return {}
 
+    @override
     def survival(self, events: Events, dt_s: float, parameters: Parameters) -> Image:
         return np.zeros((1, 1), np.float32)
 
@@ -25,11 +29,14 @@ class Histogram(Method):
 class GlobalDecay(Method):
     """Forgets with one time constant."""
 
+    @override
     def presets(self, dt_s: float) -> dict[str, Parameters]:
         return {"fes": {"tau": 0.05}, "blink": {"tau": 0.2}}
 
+    @override
     def tune(self, activity_hz: float, dt_s: float, memory: float) -> Parameters:
         return {"tau": memory * memory_s(activity_hz)}
 
+    @override
     def survival(self, events: Events, dt_s: float, parameters: Parameters) -> Image:
         return np.array([[math.exp(-dt_s / parameters["tau"])]], np.float32)

@@ -3,6 +3,8 @@
 from abc import ABC, abstractmethod
 from typing import NamedTuple
 
+from typing_extensions import override
+
 from evlive.drivers import Window
 from evlive.drivers.windows import WindowCutter
 
@@ -13,6 +15,8 @@ _MAX_LAG_S = 0.25
 
 
 class DueWindow(NamedTuple):
+    """A window, and its times on the host's clock."""
+
     window: Window
     due_s: float
     """The window's end on the host's monotonic clock. Latency counts from here."""
@@ -32,6 +36,7 @@ class WindowClock(ABC):
         self._finished = False
 
     def feed(self, arrival: Arrival) -> None:
+        """Take the next packet from the ring."""
         if self._finished:
             self._finished = False
             self.cutter.start_over()
@@ -67,6 +72,7 @@ class ReplayClock(WindowClock):
         self._starved = False
         self._supplied_s = 0.0
 
+    @override
     def pop(self, now_s: float) -> DueWindow | None:
         if self._held is None and (window := self.cutter.pop()):
             self._held, self._starved = self._schedule(window, now_s), False
@@ -77,10 +83,12 @@ class ReplayClock(WindowClock):
         self.wants_packets = self._held is None
         return due
 
+    @override
     def pop_without_packets(self, now_s: float) -> None:
         self._starved = True
 
     @property
+    @override
     def alarm_s(self) -> float | None:
         return self._held.due_s if self._held else None
 
@@ -107,6 +115,7 @@ class LiveClock(WindowClock):
         self._arrival: Arrival | None = None
         self._ready_s = 0.0
 
+    @override
     def feed(self, arrival: Arrival) -> None:
         super().feed(arrival)
         packet = arrival.packet
@@ -114,6 +123,7 @@ class LiveClock(WindowClock):
             self.cutter.advance(packet.clock_us)  # results begin though the scene has been still so far
         self._arrival, self._ready_s = arrival, arrival.at_s
 
+    @override
     def pop(self, now_s: float) -> DueWindow | None:
         if (window := self.cutter.pop()) is None:
             return self.pop(now_s) if self._learn_from_arrival() else None
@@ -121,6 +131,7 @@ class LiveClock(WindowClock):
             return DueWindow(window, self._ready_s, self._ready_s)
         return DueWindow(window, min(delay.offset.host_time_s(window.end_us), self._ready_s), self._ready_s)
 
+    @override
     def pop_without_packets(self, now_s: float) -> DueWindow | None:
         alarm_s = self.alarm_s
         if alarm_s is None or now_s < alarm_s:
@@ -130,6 +141,7 @@ class LiveClock(WindowClock):
         return self.pop(now_s)
 
     @property
+    @override
     def alarm_s(self) -> float | None:
         if self._finished or (delay := self._current_delay()) is None:
             return None

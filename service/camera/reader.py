@@ -26,6 +26,8 @@ _STEADY_S = 10.0
 
 @dataclass(frozen=True)
 class Opened:
+    """The source has opened, and its packets follow."""
+
     source: Source
 
 
@@ -36,6 +38,8 @@ class Closed:
 
 @dataclass(frozen=True)
 class Stopped:
+    """The source is not being read, and why."""
+
     state: State
     error: str | None = None
 
@@ -60,9 +64,11 @@ class SourceReader:
         self._thread = threading.Thread(target=self._run, name=f"read {camera_id}", daemon=True)
 
     def start(self) -> None:
+        """Begin to read, on a thread of its own."""
         self._thread.start()
 
     def stop(self) -> None:
+        """Ask the thread to end."""
         self._stopping.set()
         self.ring.close()
         if self.live and self._source:

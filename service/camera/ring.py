@@ -10,6 +10,8 @@ _Notice = TypeVar("_Notice")
 
 
 class Arrival(NamedTuple):
+    """A packet in the ring."""
+
     packet: Packet
     at_s: float
     """When the reader got it, on the host's monotonic clock."""
@@ -33,11 +35,13 @@ class Ring(Generic[_Notice]):
         self._room, self._news = threading.Condition(lock), threading.Condition(lock)
 
     def put(self, item: Arrival | _Notice) -> None:
+        """Add an item, and then wait until the ring has room for more."""
         with self._room:
             self._append(item)
             self._room.wait_for(lambda: self._closed or not self._is_overfull())
 
     def overwrite(self, item: Arrival | _Notice) -> None:
+        """Add an item, dropping the oldest packets if the ring is full."""
         with self._room:
             self._append(item)
             notices = []
@@ -69,6 +73,7 @@ class Ring(Generic[_Notice]):
             self._woken = self._awaiting_items = False
 
     def wake(self) -> None:
+        """End the present `wait`, or else the next."""
         with self._news:
             self._woken = True
             self._news.notify()

@@ -18,7 +18,7 @@ from ..gyro_track import GyroTrack
 from ..optics import Optics
 from ..stabilizer import Stabilizer
 from ..stillness import STILL_RAD_S
-from ..turn_fit import Turn, fit_turn
+from ..turn_fit import FittedTurn, fit_turn
 
 _SLICE_HZ = 10
 _TURNS_PER_SLICE = 3
@@ -38,7 +38,7 @@ class Footage:
     """Random samples, in time order and without noise or hot pixels."""
     gyro_us: NDArray[np.int64]
     gyro: Floats
-    turns: list[Turn]
+    turns: list[FittedTurn]
     """Through the lens that the source gave, or else the usual one."""
 
 
@@ -54,7 +54,7 @@ def gather_footage(
     stabilizer, rng = Stabilizer(sensor.width, sensor.height, lens=sensor.lens), np.random.default_rng(0)
     noise_filter = NoiseFilter(sensor.width, sensor.height)
     slices: list[Events] = []
-    turns: list[Turn] = []
+    turns: list[FittedTurn] = []
     start_us, clocks_met, last_index = 0, False, wait_s * _SLICE_HZ
     for window in cut_windows(_divert_gyro(packets, stabilizer), _SLICE_HZ):
         start_us = start_us if window.index else window.start_us
@@ -87,7 +87,7 @@ def gather_footage(
     return Footage(sensor, slices, track.t_us[near], track.rates[near], turns)
 
 
-def _fit_turns(events: Events, optics: Optics, window: Window) -> list[Turn]:
+def _fit_turns(events: Events, optics: Optics, window: Window) -> list[FittedTurn]:
     edges_us = np.linspace(window.start_us, window.end_us, _TURNS_PER_SLICE + 1).astype(int).tolist()
     parts = np.split(events, np.searchsorted(events["t"], edges_us[1:-1]))
     return [

@@ -1,4 +1,4 @@
-"""Scores guesses at a calibration by how far they sharpen the footage."""
+"""Scores candidates at a calibration by how far they sharpen the footage."""
 
 import functools
 from dataclasses import dataclass
@@ -20,7 +20,7 @@ _FINEST_CELL_PX = 0.93
 
 
 @dataclass(frozen=True, slots=True)
-class Guess:
+class Candidate:
     """Corrections to what the source delivers. `barrel` is k1, with k2 = k1², as wide lenses nearly have."""
 
     axes: str = "+x +y +z"
@@ -29,6 +29,7 @@ class Guess:
     barrel: float = 0.0
 
     def lens(self, base: Lens) -> Lens:
+        """The source's lens, with these corrections."""
         zoom, k1 = float(np.exp(self.log_zoom)), round(float(self.barrel), 4)
         distortion = (k1, round(k1 * k1, 4), 0.0, 0.0, 0.0) if k1 else base.distortion
         return base.model_copy(
@@ -40,8 +41,8 @@ class Guess:
         )
 
 
-class Trials:
-    """Tries guesses on up to `slices` slices of up to `events` events. `detail` divides the cell."""
+class SharpnessScorer:
+    """Tries candidates on up to `slices` slices of up to `events` events. `detail` divides the cell."""
 
     def __init__(self, footage: Footage, base: Lens, slices: int, events: int, detail: float = 1) -> None:
         self._footage, self._base = footage, base
@@ -56,16 +57,17 @@ class Trials:
         self._stabilizer = functools.lru_cache(1)(self._make_stabilizer)
         self._optics = functools.lru_cache(4)(Optics)
 
-    def gains(self, guess: Guess) -> Floats:
-        """For each slice, the logarithm of its sharpness with the guess over that without compensation."""
-        stabilizer = self._stabilizer(guess.axes)
-        stabilizer.optics = self._optics(*self._size, guess.lens(self._base))
-        pairs = np.array([self._pairs(stabilizer, part, round(guess.offset_us)) for part in self._slices])
+    def gains(self, candidate: Candidate) -> Floats:
+        """For each slice, the logarithm of its sharpness with the candidate over that with none."""
+        stabilizer = self._stabilizer(candidate.axes)
+        stabilizer.optics = self._optics(*self._size, candidate.lens(self._base))
+        pairs = np.array([self._pairs(stabilizer, part, round(candidate.offset_us)) for part in self._slices])
         gains: Floats = np.log((pairs + 1) / (self._raw_pairs + 1))
         return gains
 
-    def gain(self, guess: Guess) -> float:
-        return float(self.gains(guess).mean())
+    def gain(self, candidate: Candidate) -> float:
+        """How much sharper these corrections make the events than no compensation does."""
+        return float(self.gains(candidate).mean())
 
     def _pairs(self, stabilizer: Stabilizer, events: Events, offset_us: int) -> float:
         events = copy_events(events)
