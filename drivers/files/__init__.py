@@ -8,8 +8,9 @@ from pathlib import Path
 
 from ..errors import SourceError
 from ..source import MAX_SIDE_PX, Source
+from .errors import NoEventsError
+from .file_source import FileSource
 from .formats import VIDEO, find_reader, is_bag_folder
-from .recording import NoEventsError, Recording
 from .settings import CHUNK_BYTES, FileSettings
 
 __all__ = ["FileSettings", "companion_files", "is_recording", "open_file"]
@@ -76,13 +77,13 @@ def companion_files(path: Path, settings: FileSettings | None = None) -> list[Pa
     return companions if inner == path else [inner, *companions]
 
 
-def _open_recording(reader: str, path: Path, settings: FileSettings, chunk_bytes: int) -> Recording:
+def _open_recording(reader: str, path: Path, settings: FileSettings, chunk_bytes: int) -> FileSource:
     module, name = reader.split(".")
-    recording: Recording = getattr(import_module(f".{module}", __name__), name)(path, settings, chunk_bytes)
+    recording: FileSource = getattr(import_module(f".{module}", __name__), name)(path, settings, chunk_bytes)
     return recording
 
 
-def _peek(reader: str, path: Path, settings: FileSettings | None) -> Recording:
+def _peek(reader: str, path: Path, settings: FileSettings | None) -> FileSource:
     settings = (settings or FileSettings()).model_copy(update=_ANY_SIZE)
     with _open_recording(reader, path, settings, CHUNK_BYTES) as recording:
         return recording

@@ -9,9 +9,11 @@ from numpy.typing import NDArray
 
 from ..imu.inivation import imu_from_device
 from ..packets import Events, ImuSamples, make_events
+from .errors import FormatError
 from .event_words import OFF_SENSOR
-from .recording import FormatError, Size, choose_stream, count_leading
-from .word_stream import ClockUnwrapper, WordRecording
+from .file_source import choose_stream, count_leading
+from .sizes import Size
+from .word_stream import ClockUnwrapper, WordSource
 
 _CHIP_SIZES = {
     "(dvs|tmpdiff|davis)128": (128, 128),
@@ -38,7 +40,7 @@ _GYRO_COUNTS = {"250": 131.0, "500": 65.5, "1000": 32.8, "2000": 16.4}
 _ACCEL_COUNTS = {"2": 16384.0, "4": 8192.0, "8": 4096.0, "16": 2048.0}
 
 
-class Aedat2Recording(WordRecording):
+class Aedat2Source(WordSource):
     format = "aedat2"
 
     def _open(self) -> Size:

@@ -12,8 +12,11 @@ from numpy.typing import NDArray
 from ..imu.inivation import imu_from_device
 from ..packets import Events, ImuSamples, make_events
 from .aedat2 import chip_size
-from .recording import MAX_BLOCK_BYTES, FormatError, Size, choose_stream
-from .word_stream import WordRecording
+from .errors import FormatError
+from .file_source import choose_stream
+from .limits import MAX_BLOCK_BYTES
+from .sizes import Size
+from .word_stream import WordSource
 
 _PACKET_HEADER = struct.Struct("<hhiiiiii")
 """Type, source, bytes an event, the time's offset in it, overflows of the time, and three counts."""
@@ -26,7 +29,7 @@ _RECORDS = {_POLARITY_TYPE: POLARITY_RECORD, _IMU_TYPE: _IMU_RECORD}
 _IMU_SEARCH_BYTES = 1 << 22
 
 
-class Aedat3Recording(WordRecording):
+class Aedat3Source(WordSource):
     format = "aedat3"
 
     def _open(self) -> Size | None:

@@ -16,11 +16,12 @@ import numpy as np
 from ..packets import Floats, ImuSamples, make_imu
 from .calibration import kalibr_camera
 from .columns import Column, find_roles, is_camera_name
+from .errors import FormatError, NoEventsError
 from .gyro_log import ROWS_TO_JUDGE
 from .layouts import ImuArrays, Marks
-from .recording import FormatError, NoEventsError, Size
 from .settings import TimeUnit
-from .tables import Rows, TableRecording
+from .sizes import Size
+from .tables import Rows, TableSource
 from .units import PER_SECOND, count_times, gyro_time_unit, named_time_unit, to_microseconds
 
 _IMU_ROWS = 1024
@@ -52,7 +53,7 @@ class _Table:
     """The places of the columns that hold numbers."""
 
 
-class ArrayRecording(TableRecording):
+class ArraySource(TableSource):
     """Events are four arrays side by side, one array of records, or one matrix."""
 
     @abstractmethod

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..source import MAX_SIDE_PX
-from .recording import FormatError, NoEventsError
+from .errors import FormatError, NoEventsError
 
 Column: TypeAlias = NDArray[Any]
 

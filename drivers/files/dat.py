@@ -3,13 +3,14 @@
 from collections.abc import Iterator
 
 from ..packets import Events, make_events
-from .recording import FormatError, NoEventsError, count_leading
-from .word_stream import ClockUnwrapper, WordRecording
+from .errors import FormatError, NoEventsError
+from .file_source import count_leading
+from .word_stream import ClockUnwrapper, WordSource
 
 _PIXEL_EVENT_TYPES = (0, 12)
 
 
-class DatRecording(WordRecording):
+class DatSource(WordSource):
     format = "dat"
     _library_errors = (ValueError,)
 

@@ -14,24 +14,24 @@ TEXT = rb"[^\0-\x08\x0e-\x19\x1b-\x1f]+\Z"
 VIDEO = "video"
 ROS_FOLDER_MARK = "metadata.yaml"
 
-_BAG, _NPZ = "ros.BagRecording", "numpy_files.NpzRecording"
+_BAG, _NPZ = "ros.BagSource", "numpy_files.NpzSource"
 
 # How a file starts, and its reader. The first match wins. A reader is imported when it is needed.
 _READERS = {
-    rb"#!AER-DAT4\.0\r\n": "aedat4.Aedat4Recording",
-    rb"#!AER-DAT3\.1": "aedat3.Aedat3Recording",
-    rb"#!AER-DAT2\.0": "aedat2.Aedat2Recording",
+    rb"#!AER-DAT4\.0\r\n": "aedat4.Aedat4Source",
+    rb"#!AER-DAT3\.1": "aedat3.Aedat3Source",
+    rb"#!AER-DAT2\.0": "aedat2.Aedat2Source",
     rb"#ROSBAG|\x89MCAP|SQLite format 3": _BAG,
-    rb"(%[^\n]*\n)+([\d.]+[ ,;\t]+){3}": "text.TextRecording",  # an export that kept its source's header
-    rb"% Data file containing": "dat.DatRecording",  # its header may repeat a RAW file's
-    rb"(% [^\n]*\n)*% (evt \d|format (EVT|HISTO|DIFF|AER)|system_ID |plugin_name )": "raw.RawRecording",
-    rb"(% [^\n]*\n)+[\0-\x7f]\x08": "dat.DatRecording",
-    rb"\x89HDF\r\n\x1a\n|MATLAB 7\.3": "hdf5.Hdf5Recording",
-    rb"MATLAB 5": "matlab.MatlabRecording",
+    rb"(%[^\n]*\n)+([\d.]+[ ,;\t]+){3}": "text.TextSource",  # an export that kept its source's header
+    rb"% Data file containing": "dat.DatSource",  # its header may repeat a RAW file's
+    rb"(% [^\n]*\n)*% (evt \d|format (EVT|HISTO|DIFF|AER)|system_ID |plugin_name )": "raw.RawSource",
+    rb"(% [^\n]*\n)+[\0-\x7f]\x08": "dat.DatSource",
+    rb"\x89HDF\r\n\x1a\n|MATLAB 7\.3": "hdf5.Hdf5Source",
+    rb"MATLAB 5": "matlab.MatlabSource",
     rb"PK\x03\x04": _NPZ,
-    rb"\x93NUMPY": "numpy_files.NpyRecording",
-    rb"\x1f\x8b\x08|BZh\d|\xfd7zXZ": "text.CompressedTextRecording",
-    TEXT: "text.TextRecording",
+    rb"\x93NUMPY": "numpy_files.NpySource",
+    rb"\x1f\x8b\x08|BZh\d|\xfd7zXZ": "text.CompressedTextSource",
+    TEXT: "text.TextSource",
     rb"(?s).{4}(ftyp|moov|mdat|wide)|RIFF.{4}AVI |\x1aE\xdf\xa3": VIDEO,
     rb"(?s)GIF8|OggS|FLV\x01|\0\0\x01\xba|(G.{187}){4}": VIDEO,
 }
@@ -57,9 +57,9 @@ def find_reader(path: Path) -> str:
             raise SourceError(f"{path} is {description}")
     for signature, reader in _READERS.items():
         if re.match(signature, head):
-            return "text.ZippedTextRecording" if reader == _NPZ and _lacks_arrays(path) else reader
+            return "text.ZippedTextSource" if reader == _NPZ and _lacks_arrays(path) else reader
     if _is_nmnist(head, path):
-        return "nmnist.NmnistRecording"
+        return "nmnist.NmnistSource"
     raise SourceError(
         f"{path} is in an unknown format; evlive reads Prophesee RAW and DAT, AEDAT 2.0, 3.1 and 4, "
         "ROS bags, HDF5, NumPy, MATLAB, N-MNIST, text and ordinary videos"

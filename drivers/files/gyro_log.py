@@ -10,7 +10,7 @@ import numpy as np
 from ..imu.inivation import AXIS_SIGNS, M_S2_PER_G
 from ..packets import Floats, ImuSamples, join_imu, make_imu
 from .columns import Column, name_words
-from .recording import FormatError, NoEventsError
+from .errors import FormatError, NoEventsError
 from .settings import CHUNK_BYTES, TimeUnit
 from .text_lines import split_names
 from .text_table import LineError, TextPath, TextTable

@@ -7,14 +7,16 @@ from importlib import import_module
 import h5py
 import numpy as np
 
-from .arrays import ArrayRecording, StoredArray
+from .arrays import ArraySource, StoredArray
 from .columns import Column
-from .recording import MAX_BLOCK_BYTES, FormatError, Size
+from .errors import FormatError
+from .limits import MAX_BLOCK_BYTES
+from .sizes import Size
 
 _ECF_FILTER = 36559
 
 
-class Hdf5Recording(ArrayRecording):
+class Hdf5Source(ArraySource):
     format = "hdf5"
     _library_errors = (OSError, ValueError, KeyError, RuntimeError, TypeError)
 

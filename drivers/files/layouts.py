@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from ..source import MAX_SIDE_PX
 from .columns import Column, is_within
-from .recording import KNOWN_SIZES, Size
 from .settings import TimeUnit
+from .sizes import KNOWN_SIZES, Size
 
 
 class Marks(NamedTuple):

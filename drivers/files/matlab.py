@@ -9,9 +9,9 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from .arrays import ArrayRecording, StoredArray
+from .arrays import ArraySource, StoredArray
 from .columns import Column
-from .recording import FormatError
+from .errors import FormatError
 
 _HEADER_BYTES = 128
 _BYTE_ORDERS = {b"IM": "<", b"MI": ">"}
@@ -21,7 +21,7 @@ _MATRIX, _COMPRESSED = 14, 15
 _STRUCT_CLASS, _NUMERIC_CLASSES, _COMPLEX_FLAG = 2, range(6, 16), 0x800
 
 
-class MatlabRecording(ArrayRecording):
+class MatlabSource(ArraySource):
     format = "mat"
     _library_errors = (struct.error, zlib.error, ValueError, LookupError, TypeError, RecursionError)
 

@@ -5,15 +5,16 @@ from collections.abc import Iterator
 import numpy as np
 
 from ..packets import Events, make_events
-from .recording import FormatError, count_leading
-from .word_stream import WordRecording
+from .errors import FormatError
+from .file_source import count_leading
+from .word_stream import WordSource
 
 _OVERFLOW_ROW, _OVERFLOW_US = 240, 1 << 13
 """A record in this row is no event: it moves the later times on."""
 _MAX_FALL_US = 100_000
 
 
-class NmnistRecording(WordRecording):
+class NmnistSource(WordSource):
     format = "nmnist"
 
     def _open(self) -> None:

@@ -13,15 +13,15 @@ from typing import IO
 import numpy as np
 from numpy.lib import format as npy
 
-from .arrays import ArrayRecording, StoredArray
+from .arrays import ArraySource, StoredArray
 from .columns import Column
-from .recording import FormatError
+from .errors import FormatError
 
 _MAX_ITEM_BYTES = 256
 _NPY_ERRORS = (ValueError, TypeError, SyntaxError, tokenize.TokenError)
 
 
-class NpyRecording(ArrayRecording):
+class NpySource(ArraySource):
     format = "npy"
     _library_errors: tuple[type[Exception], ...] = _NPY_ERRORS
 
@@ -29,7 +29,7 @@ class NpyRecording(ArrayRecording):
         return {"events": _stored_array(lambda: Path(self.name).open("rb"))}
 
 
-class NpzRecording(ArrayRecording):
+class NpzSource(ArraySource):
     format = "npz"
     _library_errors = (*_NPY_ERRORS, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError)
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..source import MAX_SIDE_PX
 from .columns import SAMPLE_ROWS, Column
-from .recording import FormatError
+from .errors import FormatError
 from .settings import TimeUnit
 from .units import PER_SECOND, ROWS_TO_JUDGE_TIMES, check_precision, microseconds_in
 

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from ..packets import Events
+from .errors import FormatError
 from .evt import ENCODINGS, TIME_HIGH, Decoder
 from .notes import NOTES_KEY, Notes
-from .recording import FormatError
-from .word_stream import WordRecording
+from .word_stream import WordSource
 
 # Old headers give only a system_ID, which stands for an encoding and a size.
 _SYSTEMS = {
@@ -24,7 +24,7 @@ _VERSIONS = {"2.0": "evt2", "2.1": "evt21", "3.0": "evt3"}
 np.empty(8 << 20, np.uint8)
 
 
-class RawRecording(WordRecording):
+class RawSource(WordSource):
     _library_errors = (ValueError,)
 
     def _open(self) -> tuple[int, int] | None:

@@ -14,8 +14,10 @@ from rosbags import rosbag1, rosbag2
 
 from ..packets import Events, ImuSamples, make_imu
 from .columns import name_words
-from .recording import FormatError, NoEventsError, Recording, Size, choose_stream
+from .errors import FormatError, NoEventsError
+from .file_source import FileSource, choose_stream
 from .ros_messages import EventArrays, EventPackets, Message, camera_info, imu_fields, packet_fields
+from .sizes import Size
 
 _ARRAYS = r"(dvs|prophesee_event|dv_ros2?)_msgs/msg/EventArray"
 _PACKETS = r"event_camera_msgs/msg/EventPacket|event_array_msgs/msg/EventArray"
@@ -24,7 +26,7 @@ _IMU_BATCH = 256
 _SAME_CLOCK_US = 10_000_000
 
 
-class BagRecording(Recording):
+class BagSource(FileSource):
     """The events of one topic, with the IMU and the lens of the topics in its namespace."""
 
     # Damage reaches rosbags' asserts, SQLite and three decompressors, which share no base class.

@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 from ..packets import Events, make_events
 from .aedat3 import POLARITY_RECORD, polarity_events
 from .calibration import Camera
+from .errors import FormatError
 from .evt import ENCODINGS, Decoder
-from .recording import FormatError, Size
+from .sizes import Size
 
 _EVENT_FIELDS = {"names": ["x", "y", "s", "ns", "p"], "formats": ["<u2", "<u2", "<u4", "<u4", "u1"]}
 _ROS1_EVENT = np.dtype(_EVENT_FIELDS)  # type: ignore[call-overload]

@@ -25,12 +25,14 @@ from .columns import (
     name_words,
     parse_order,
 )
+from .errors import FormatError
 from .event_words import OFF_SENSOR
+from .file_source import FileSource, choose_stream, count_leading
 from .gyro_log import read_gyro_log
 from .layouts import LAYOUTS, UNKNOWN, Layout, Marks
 from .pace import guess_time_unit
-from .recording import FormatError, Recording, Size, choose_stream, count_leading
 from .settings import TimeUnit
+from .sizes import Size
 from .text_table import TextPath
 from .units import (
     PER_SECOND,
@@ -54,7 +56,7 @@ class Rows(NamedTuple):
     """Takes the index of a row and what is wrong with it, and says where in the file that is."""
 
 
-class TableRecording(Recording):
+class TableSource(FileSource):
     """Each thing is taken from the options, or the file, or its layout, or last from the values."""
 
     _time_offset_us = 0

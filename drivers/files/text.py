@@ -15,11 +15,12 @@ from typing import IO, Any
 import numpy as np
 
 from .columns import find_roles
+from .errors import FormatError, NoEventsError
 from .formats import HEAD_BYTES, TEXT
 from .gyro_log import find_gyro
 from .layouts import Marks
-from .recording import FormatError, NoEventsError, Size
-from .tables import Rows, TableRecording
+from .sizes import Size
+from .tables import Rows, TableSource
 from .text_lines import split_names
 from .text_table import TextPath, TextTable
 from .units import remarked_time_unit
@@ -39,7 +40,7 @@ _UNPACKING_ERRORS = (EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, R
 _MAX_MEMBERS_TRIED = 50
 
 
-class TextRecording(TableRecording):
+class TextSource(TableSource):
     format = "text"
     _library_errors = _UNPACKING_ERRORS
 
@@ -98,7 +99,7 @@ class TextRecording(TableRecording):
             yield Rows(list(rows.values), rows.error)
 
 
-class CompressedTextRecording(TextRecording):
+class CompressedTextSource(TextSource):
     """gzip, bzip2 or xz."""
 
     def _open_table(self) -> tuple[TextPath, TextTable]:
@@ -112,7 +113,7 @@ class CompressedTextRecording(TextRecording):
         return Path(self.name), self._table_in(open_bytes)
 
 
-class ZippedTextRecording(TextRecording):
+class ZippedTextSource(TextSource):
     """A zip archive with a text of events, and perhaps the files that belong beside it."""
 
     def _open_table(self) -> tuple[TextPath, TextTable]:

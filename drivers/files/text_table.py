@@ -13,7 +13,7 @@ from typing import IO, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from .recording import FormatError, NoEventsError
+from .errors import FormatError, NoEventsError
 from .text_kernel import byte_kinds, parse_lines
 from .text_lines import FindPlaces, LineFormat, is_blank, is_comment, is_number, parse_number
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .columns import Column, name_words
-from .recording import FormatError
+from .errors import FormatError
 from .settings import TimeUnit
 
 _TIME_WORDS: dict[TimeUnit, set[str]] = {

@@ -7,12 +7,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..compiled import kernel
-from .recording import MAX_HEADER_BYTES, FormatError, Recording
+from .errors import FormatError
+from .file_source import FileSource
+from .limits import MAX_HEADER_BYTES
 
 _SECTOR_BYTES = 512
 
 
-class WordRecording(Recording):
+class WordSource(FileSource):
     def _read_header_lines(self, prefix: bytes, last: bytes) -> tuple[list[str], int]:
         """The text of the leading lines that start with `prefix`, and where the data starts."""
         lines, position = [], 0

@@ -8,8 +8,8 @@ from statistics import mode
 import numpy as np
 
 from ..errors import SettingsError
+from ..files.errors import FormatError
 from ..files.gyro_log import MAX_GYRO_RAD_S, ROWS_TO_JUDGE, TOO_FAST, GyroColumns, find_gyro
-from ..files.recording import FormatError
 from ..files.text_lines import LineFormat, is_blank, is_number, parse_number
 from ..files.units import microseconds_in
 from ..settings import SourceSettings

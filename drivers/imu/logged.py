@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import SettingsError, SourceError
+from ..files.errors import FormatError
 from ..files.gyro_log import read_gyro_log
-from ..files.recording import FormatError
 from ..files.text_table import LineError
 from ..packets import ImuSamples, Packet
 from ..settings import SourceSettings

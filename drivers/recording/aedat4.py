@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 import lz4.frame
 import numpy as np
 
-from ..files.aedat4 import IMU_TABLE, MAGIC, NO_INDEX, PACKET_HEADER, imu_vectors
+from ..files.aedat4_packets import IMU_TABLE, MAGIC, NO_INDEX, PACKET_HEADER, imu_vectors
 from ..files.event_words import clear_padding
 from ..files.flatbuffers import pack_structs, pack_tables
 from ..files.notes import NOTES_KEY

@@ -87,8 +87,8 @@ def other_parsers(path):
 
     from evlive.drivers import SettingsError, SourceSettings
     from evlive.drivers.files.calibration import read_cameras
+    from evlive.drivers.files.errors import FormatError
     from evlive.drivers.files.gyro_log import read_gyro_log
-    from evlive.drivers.files.recording import FormatError
     from evlive.drivers.files.ros_messages import EventArrays, EventPackets, Message, camera_info
     from evlive.drivers.imu.lines import GyroLines
     from tests.drivers.files.bags import Bag

@@ -1,22 +1,41 @@
-"""iniVation's cameras on USB. The models differ in the controls that they have."""
+"""iniVation's cameras on USB, through dv-processing 2. The models differ in the controls that they have."""
 
+import re
 from contextlib import suppress
 from datetime import timedelta
 from typing import Any
 
-from .dv import DvReader
-from .reader import NO_CLOCK, NO_PERMISSION, AbsentError, ReaderError, RefusedError
+import numpy as np
 
+from .overflows import OverflowEstimator
+from .reader import (
+    IMU_DTYPE,
+    NO_CLOCK,
+    NO_PERMISSION,
+    AbsentError,
+    Batch,
+    Reader,
+    ReaderError,
+    RefusedError,
+    convert_events,
+)
+
+# An exception's text is a place in the SDK's source, the type and the message, and a stack trace.
+_SDK_MESSAGE = re.compile(r"\.hpp\(\d+\): .*\n.*?: (.*)")
+_QUEUE_BATCHES = 256
+"""How many batches of a stream the SDK holds. When they are not fetched, it drops the oldest."""
 _DAVIS_IMU_DELAY_US = 2600
 """Of the low-pass filter that the SDK turns on. Ultimate SLAM's calibrations have 2.4 and 2.8 ms."""
 _MAX_USB_DELAY_US = 1000
 """The SDK batches again by `batch_us`, so a longer wait in the camera would only add to that."""
 
 
-class Inivation(DvReader):
+class Inivation(Reader):
+    """Any of the cameras. The address is a serial number."""
+
     sdk_module = "dv_processing.io.camera"  # which release 1 lacks
+    sdk_advice = "run `pip install 'dv-processing>=2'`"
     usb_ids = ("152a:84[01]?",)
-    queue_batches, queue_drops_oldest = 256, True
     only_davis = False
 
     def __init__(self, sdk: Any, address: str, batch_us: int) -> None:
@@ -29,11 +48,14 @@ class Inivation(DvReader):
         self._has_one_stream = hasattr(camera, "setUSBEarlyPacketDelay")
         if self._has_one_stream:
             camera.setUSBEarlyPacketDelay(timedelta(microseconds=min(batch_us, _MAX_USB_DELAY_US)))
-        super().__init__(camera, camera if camera.isImuStreamAvailable() else None)
+        self.width, self.height = camera.getEventResolution()
+        # An IMU never rests, whereas a still scene may give no events at all.
+        self.has_imu = self.always_sends = bool(camera.isImuStreamAvailable())
         if self.has_imu:  # a flick of the wrist passes the SDK's 500 degrees a second
             camera.setImuGyroRange(type(camera.getImuGyroRange()).RANGE_2000DPS)
         self.imu_delay_us = _DAVIS_IMU_DELAY_US if self._is_davis else 0
         self._last_imu_us = NO_CLOCK
+        self._overflows = OverflowEstimator(_QUEUE_BATCHES)
 
     @staticmethod
     def discover(sdk: Any) -> "list[str]":
@@ -42,6 +64,27 @@ class Inivation(DvReader):
         if connected and not names:
             raise _no_permission(connected[0])
         return names
+
+    @staticmethod
+    def explain(error: Exception) -> str:
+        """The SDK's message, without its stack trace."""
+        found = _SDK_MESSAGE.search(str(error))
+        return found.group(1) if found else Reader.explain(error)
+
+    def read(self) -> "Batch | None":
+        """Empty the SDK's queues."""
+        running = self._camera.isRunning()  # asked first, so that what came before the end is delivered
+        stores = _drain(self._camera.getNextEventBatch)
+        imu_batches = _drain(self._camera.getNextImuBatch) if self.has_imu else []
+        if not stores and not imu_batches:
+            if not running:
+                raise ReaderError("it was disconnected")
+            return None
+        parts = [store.numpy() if len(store) else () for store in stores]
+        events = convert_events([part for part in parts if len(part)], "timestamp", "polarity")
+        imu = np.array([_imu_row(sample) for batch in imu_batches for sample in batch], IMU_DTYPE)
+        clock_us = self._clock_us(imu, caught_up=len(stores) < _QUEUE_BATCHES)
+        return Batch(events, imu, clock_us, self._overflows.events_lost(parts))
 
     def set_biases(self, biases: "dict[str, Any]") -> bool:
         if not (self._is_davis and self._camera.getSensorModel() == self._camera.SensorModel.DAVIS346):
@@ -84,6 +127,21 @@ class Davis(Inivation):
     only_davis = True
 
 
+def _drain(next_batch: Any) -> "list[Any]":
+    batches = []
+    for _ in range(4 * _QUEUE_BATCHES):  # more may come meanwhile
+        batch = next_batch()
+        if batch is None:
+            break
+        batches.append(batch)
+    return batches
+
+
+def _imu_row(sample: Any) -> Any:
+    gyro = sample.gyroscopeX, sample.gyroscopeY, sample.gyroscopeZ
+    return sample.timestamp, gyro, (sample.accelerometerX, sample.accelerometerY, sample.accelerometerZ)
+
+
 def _connected(sdk: Any) -> "list[Any]":
     return sorted(sdk.discover(), key=lambda found: not _is_davis(found))
 
@@ -107,5 +165,5 @@ def _open_first_free(sdk: Any, candidates: "list[Any]") -> "tuple[Any, Any]":
             return found, sdk.open(found)
         except RuntimeError as error:
             is_busy = "LIBUSB_ERROR_BUSY" in str(error)
-            problems.append("it is in use by another program" if is_busy else DvReader.explain(error))
+            problems.append("it is in use by another program" if is_busy else Inivation.explain(error))
     raise ReaderError("; ".join(dict.fromkeys(problems)))

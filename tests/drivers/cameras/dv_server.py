@@ -19,8 +19,9 @@ writer = dv.io.NetworkWriter("127.0.0.1", port, stream)
 print("listening", flush=True)
 
 for rows in map(json.loads, sys.stdin):
-    while not writer.getClientCount():
-        time.sleep(0.01)
+    # The writer has a queue of its own, and what it dropped would never have been sent.
+    while not writer.getClientCount() or writer.getQueuedPacketCount() > 100:
+        time.sleep(0.001)
     if kind == "events":
         store = dv.EventStore()
         for t_us, x, y, p in rows:

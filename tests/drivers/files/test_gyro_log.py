@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
+from evlive.drivers.files.errors import FormatError
 from evlive.drivers.files.gyro_log import read_gyro_log
-from evlive.drivers.files.recording import FormatError
 
 RAD_S = np.array([0.1, 0.5, -0.2])
 DEGREES = ",".join(map(str, np.degrees(RAD_S)))

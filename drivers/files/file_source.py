@@ -6,7 +6,7 @@ from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import TypeAlias, TypeVar
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,38 +14,23 @@ from numpy.typing import NDArray
 from ..errors import SourceError
 from ..lens import Lens
 from ..packets import Events, ImuSamples, Packet, make_events
-from ..source import MAX_SIDE_PX, Sensor, Source
+from ..source import Sensor, Source
 from .calibration import Camera
+from .errors import FormatError
 from .event_words import as_words, keep_on_sensor
 from .interleave import NO_IMU, interleave
 from .notes import Notes
 from .settings import FileSettings
+from .sizes import KNOWN_SIZES, Size, size_from_events
 
-Size: TypeAlias = tuple[int, int]
-"""Width and height."""
 _Chunk = TypeVar("_Chunk")
-
-MAX_HEADER_BYTES = 1 << 24
-MAX_BLOCK_BYTES = 1 << 27
-"""The most that one packet or compressed block of a file may unpack to: eight million events."""
 
 _PACKET_EVENTS = 1 << 16
 
-KNOWN_SIZES = [(128, 128), (240, 180), (304, 240), (320, 240), (346, 260), (640, 480), (1280, 720)]
-_SIZE_SLACK = 0.93
-_EVENTS_TO_TRUST_SIZE = 100_000
 _EVENTS_TO_JUDGE_DROPS = 1_000_000
 
 
-class FormatError(Exception):
-    """What is wrong with a file's content. `Recording` adds the file's name."""
-
-
-class NoEventsError(FormatError):
-    """The file is something other than a recording, such as labels or a calibration."""
-
-
-class Recording(Source):
+class FileSource(Source):
     """A format implements `_open` and `_read_events`, and `_read_imu` if it has an IMU.
 
     The two readers are cursors of their own, so events and IMU may lie in any order in the file.
@@ -173,7 +158,7 @@ class Recording(Source):
         elif self._calibration and self._calibration[0].size:
             stated = self._calibration[0].size[0], self._calibration[0].size[1]
             self._note("size", self._calibration[1])
-        found = stated or self._size_from_events()
+        found = stated or size_from_events(self._with_named_errors(self._read_events()), self._usual_sizes)
         size = width or found[0], height or found[1]
         if not stated and found in self._usual_sizes:
             self._note("size", "it is usual for such a file, and holds the events")
@@ -186,36 +171,6 @@ class Recording(Source):
                 )
             self._note("size", f"it does not state its size; {guess}", warn=True)
         return size
-
-    def _size_from_events(self) -> Size:
-        """The known sensor that the events all but fill, or a usual one that holds them, or their extent."""
-        width = height = seen = 0
-        try:
-            for events in self._with_named_errors(self._read_events()):
-                if isinstance(events, int) or not len(events):
-                    continue
-                x, y = events["x"].copy(), events["y"].copy()  # contiguous, for speed
-                if max(x.max(), y.max()) >= MAX_SIDE_PX:
-                    possible = (x < MAX_SIDE_PX) & (y < MAX_SIDE_PX)
-                    x, y = x[possible], y[possible]
-                if len(x):
-                    width, height = max(width, int(x.max()) + 1), max(height, int(y.max()) + 1)
-                seen += len(events)
-                if seen >= _EVENTS_TO_TRUST_SIZE and (width, height) in KNOWN_SIZES:
-                    break
-        except SourceError:
-            if not width:  # otherwise the good part plays first
-                raise
-        if not width:
-            raise FormatError(
-                f"it states no size and has no event within the limit of {MAX_SIDE_PX} pixels a side"
-            )
-        sizes = [*KNOWN_SIZES, *(size[::-1] for size in KNOWN_SIZES if size[0] != size[1])]
-        filled = [
-            size for size in sizes if _SIZE_SLACK * size[0] <= width and _SIZE_SLACK * size[1] <= height
-        ]
-        holding = (size for size in (*filled, *self._usual_sizes) if width <= size[0] and height <= size[1])
-        return next(holding, (width, height))
 
     def _settle_lens(self, size: Size) -> Lens | None:
         if self._calibration:
