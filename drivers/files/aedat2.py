@@ -9,11 +9,12 @@ from numpy.typing import NDArray
 
 from ..imu.inivation import imu_from_device
 from ..packets import Events, ImuSamples, make_events
+from .clock_wraps import ClockUnwrapper
 from .errors import FormatError
 from .event_words import OFF_SENSOR
 from .file_source import choose_stream, count_leading
 from .sizes import Size
-from .word_stream import ClockUnwrapper, WordSource
+from .word_stream import WordSource
 
 _CHIP_SIZES = {
     "(dvs|tmpdiff|davis)128": (128, 128),
@@ -106,7 +107,7 @@ class Aedat2Source(WordSource):
     def _read_records(self) -> Iterator[tuple[int, NDArray[Any], NDArray[np.int64]]]:
         unwrap, earlier_us = ClockUnwrapper(), None
         for position, records in self._read_words(self._data_start, ">u4,>u4"):
-            t_us = unwrap(records["f1"])
+            t_us = unwrap(records["f1"].astype(np.int64))
             recent_us = np.concatenate([t_us[[0, 0]] if earlier_us is None else earlier_us, t_us])
             earlier_us, leaps = recent_us[-2:], np.abs(np.diff(recent_us)) > _LEAP_US
             good = count_leading(~(leaps[:-1] & leaps[1:]))

@@ -3,10 +3,8 @@
 import math
 import re
 from abc import abstractmethod
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -14,43 +12,23 @@ from typing import Any
 import numpy as np
 
 from ..packets import Floats, ImuSamples, make_imu
+from .array_tables import ArrayTable, StoredArray, find_tables
 from .calibration import kalibr_camera
-from .columns import Column, find_roles, is_camera_name
-from .errors import FormatError, NoEventsError
+from .clock_wraps import ClockUnwrapper
+from .columns import Column
+from .errors import FormatError
 from .gyro_log import ROWS_TO_JUDGE
 from .layouts import ImuArrays, Marks
 from .settings import TimeUnit
 from .sizes import Size
 from .tables import Rows, TableSource
-from .units import PER_SECOND, count_times, gyro_time_unit, named_time_unit, to_microseconds
+from .time_units import PER_SECOND, count_times, gyro_time_unit, named_time_unit, to_microseconds
 
 _IMU_ROWS = 1024
-_MAX_COLUMNS = 16
 _LATEST_S = 4e9
 _MAX_SMALL_VALUES = 16
-_CAMERA_IN_NAME = re.compile(r"^(left|right|cam\d+)_|_(left|right|cam\d+)$")
 _OWN_IMU = ImuArrays("imu_t", "gyro", "accel")
 _KALIBR_KEYS = ("resolution", "intrinsics", "distortion_coeffs", "distortion_model")
-
-
-@dataclass(frozen=True)
-class StoredArray:
-    """An array that stays in its file."""
-
-    shape: tuple[int, ...]
-    dtype: np.dtype[Any]
-    read: Callable[[int, int], Iterator[Column]]
-    """Takes an axis and a step, and yields the array in slices of that many along that axis."""
-
-
-@dataclass(frozen=True)
-class _Table:
-    names: list[str]
-    rows: int
-    read: Callable[[int], Iterator[list[Column]]]
-    """Yields the columns, so many rows at a time."""
-    numeric: Sequence[int]
-    """The places of the columns that hold numbers."""
 
 
 class ArraySource(TableSource):
@@ -141,39 +119,8 @@ class ArraySource(TableSource):
                 return self._orient_size((width, height))
         return None
 
-    def _choose_table(self) -> tuple[str, _Table]:
-        named: dict[str, _Table] = {}
-        unnamed: dict[str, _Table] = {}
-        groups: dict[str, dict[str, StoredArray]] = defaultdict(dict)
-        for path, array in self._arrays.items():
-            group, _, name = path.rpartition("/")
-            if camera := _CAMERA_IN_NAME.search(name):
-                group, name = f"{group}/{camera[0].strip('_')}".lstrip("/"), name.replace(camera[0], "", 1)
-            if array.dtype.names and len(array.shape) == 1:
-                if find_roles(array.dtype.names) or (self._settings.columns and len(array.dtype.names) >= 4):
-                    named[path] = _records(array)
-            elif len(array.shape) == 1 or (len(array.shape) == 2 and 1 in array.shape and name != "events"):
-                if not name.startswith("imu"):
-                    groups[group][name] = array
-            elif len(array.shape) == 2 and (4 in array.shape or 4 < min(array.shape) <= _MAX_COLUMNS):
-                (named if name == "events" else unnamed)[path] = _matrix(array)
-        for group, arrays in groups.items():
-            if places := find_roles(names := list(arrays)):
-                columns = {names[place]: arrays[names[place]] for place in places}
-                shape = arrays[names[places[0]]].shape
-                columns |= {
-                    name: each
-                    for name, each in arrays.items()
-                    if is_camera_name(name) and each.shape == shape
-                }
-                named[group or "/"] = _side_by_side(columns)
-        if self._settings.stream in unnamed:
-            named = unnamed
-        if not (tables := named or unnamed):
-            found = ", ".join([f"{path} {array.shape}" for path, array in self._arrays.items()][:8]) or "none"
-            raise NoEventsError(
-                f"it needs arrays or fields t, x, y and p, or a matrix of four columns; it has {found}"
-            )
+    def _choose_table(self) -> tuple[str, ArrayTable]:
+        tables = find_tables(self._arrays, self._settings)
         stream = self._choose_among({path: table.names for path, table in tables.items()})
         if len(tables) > 1:
             self._note("stream", stream)
@@ -258,6 +205,7 @@ class ArraySource(TableSource):
             raise FormatError(f"cut at event {row} of {self._table.rows}")
 
     def _read_imu(self) -> Iterator[ImuSamples]:
+        unwrap = ClockUnwrapper.for_column(self._imu_arrays[0].dtype)
         for times, gyro, *accel in zip(
             *(array.read(0, _IMU_ROWS) for array in self._imu_arrays), strict=True
         ):
@@ -266,50 +214,8 @@ class ArraySource(TableSource):
             vectors = [gyro[:, self._imu_place.gyro_column :], *(each[:, :3] for each in accel)]
             if self._imu_rotation is not None:
                 vectors = [each @ self._imu_rotation.T for each in vectors]
-            yield make_imu(to_microseconds(times, self._imu_unit) + self._time_offset_us, *vectors)
+            yield make_imu(to_microseconds(unwrap(times), self._imu_unit) + self._time_offset_us, *vectors)
 
 
 def _row_error(first_row: int, row: int, problem: str) -> FormatError:
     return FormatError(f"event {first_row + row} {problem}")
-
-
-def _records(array: StoredArray) -> _Table:
-    names = list(array.dtype.names or ())
-    return _Table(
-        names,
-        array.shape[0],
-        lambda rows: ([part[name] for name in names] for part in array.read(0, rows)),
-        _numeric_places(array.dtype[name] for name in names),
-    )
-
-
-def _matrix(array: StoredArray) -> _Table:
-    axis = 0 if array.shape[1] == 4 or 4 < array.shape[1] <= _MAX_COLUMNS < array.shape[0] else 1
-    if array.shape[1 - axis] > _MAX_COLUMNS:
-        axis = 1 - axis
-
-    def read(rows: int) -> Iterator[list[Column]]:
-        return (list(part if axis else part.T) for part in array.read(axis, rows))
-
-    count = array.shape[1 - axis]
-    return _Table([""] * count, array.shape[axis], read, range(count))
-
-
-def _side_by_side(arrays: dict[str, StoredArray]) -> _Table:
-    lengths = {name: math.prod(array.shape) for name, array in arrays.items()}
-    if len(set(lengths.values())) > 1:
-        raise FormatError(f"its arrays differ in length: {lengths}")
-
-    def read(rows: int) -> Iterator[list[Column]]:
-        # MATLAB's vectors have two axes.
-        readers = [array.read(int(np.argmax(array.shape)), rows) for array in arrays.values()]
-        for parts in zip(*readers, strict=False):
-            yield [part.ravel()[: min(each.size for each in parts)] for part in parts]
-
-    return _Table(
-        list(arrays), min(lengths.values()), read, _numeric_places(each.dtype for each in arrays.values())
-    )
-
-
-def _numeric_places(dtypes: Iterable[np.dtype[Any]]) -> list[int]:
-    return [place for place, dtype in enumerate(dtypes) if dtype.kind in "biuf"]

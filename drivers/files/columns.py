@@ -66,6 +66,11 @@ def is_rising(values: Column) -> bool:
     return is_rare(values[1:] < values[:-1])
 
 
+def is_sorted(values: Column) -> bool:
+    """Whether they never fall, or never rise."""
+    return bool((values[1:] >= values[:-1]).all() or (values[1:] <= values[:-1]).all())
+
+
 def is_within(values: Column, limit: int) -> bool:
     return is_rare(values >= limit)
 

@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 
 from ..packets import Events, make_events
+from .clock_wraps import ClockUnwrapper
 from .errors import FormatError, NoEventsError
 from .file_source import count_leading
-from .word_stream import ClockUnwrapper, WordSource
+from .word_stream import WordSource
 
 _PIXEL_EVENT_TYPES = (0, 12)
 

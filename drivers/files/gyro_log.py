@@ -11,10 +11,11 @@ from ..imu.inivation import AXIS_SIGNS, M_S2_PER_G
 from ..packets import Floats, ImuSamples, join_imu, make_imu
 from .columns import Column, name_words
 from .errors import FormatError, NoEventsError
+from .gyro_units import gyro_scales
 from .settings import CHUNK_BYTES, TimeUnit
 from .text_lines import split_names
 from .text_table import LineError, TextPath, TextTable
-from .units import count_times, gyro_scales, gyro_time_unit, to_microseconds
+from .time_units import count_times, gyro_time_unit, to_microseconds
 
 MAX_GYRO_RAD_S = 70.0
 """Just over 4000 degrees a second, the widest range of common gyros."""
@@ -36,6 +37,8 @@ _GYRO_NAMES = (
     rf"{{axis}}[ _.-]?{_GYRO}",
     r"{axis}(?![a-z])(?![ _]*\W*(m/s|g\b|acc))",
 )
+_NOT_GYRO = {"yaw", "pitch", "roll", "heading", "pan", "tilt", "angle", "euler", "orientation", "mag", "pos"}
+"""Other readings, and axes that aircraft and cameras assign to x, y and z in different ways."""
 _ACCEL_NAMES = (r"(.*[\W_])?(a|a_rs_s|acc|accel|acceleration|accelerometer)[ _.-]?{axis}",)
 
 
@@ -60,6 +63,7 @@ class GyroColumns:
         """
         places = find_gyro(split_names(given) if given else names)
         if not places and not given and len(numeric) == 4 and not _find_axes(_ACCEL_NAMES, names):
+            _check_names([names[place] for place in numeric[1:]])
             axes = _find_axes([r".*{axis}"], [names[place] for place in numeric[1:]]) or range(3)
             places = [numeric[0], *(numeric[1 + axis] for axis in axes)]
         if not places or max(places) > max(numeric):
@@ -90,6 +94,15 @@ def find_gyro(names: Sequence[str]) -> list[int] | None:
     ]  # gravity's `gx`
     time, axes = _find_name(_TIME_NAMES, names), _find_axes(_GYRO_NAMES, names)
     return [time, *axes] if time is not None and axes and time not in axes else None
+
+
+def _check_names(names: Sequence[str]) -> None:
+    """Refuse columns that by their names are not rates about x, y and z."""
+    if others := [name for name in names if name_words(name) & _NOT_GYRO]:
+        raise FormatError(
+            f"its {', '.join(map(repr, others[:3]))} may not be rates of turn about x, y and z; if they are, "
+            "name the axes in imu_columns. A camera's yaw, pitch and roll rates are 't gy gx gz'"
+        )
 
 
 def _find_axes(patterns: Sequence[str], names: Sequence[str]) -> list[int] | None:

@@ -3,17 +3,21 @@
 import math
 from collections.abc import Iterator, Mapping
 from importlib import import_module
+from typing import Any
 
 import h5py
 import numpy as np
 
-from .arrays import ArraySource, StoredArray
+from .array_tables import StoredArray
+from .arrays import ArraySource
 from .columns import Column
 from .errors import FormatError
 from .limits import MAX_BLOCK_BYTES
 from .sizes import Size
 
 _ECF_FILTER = 36559
+_CACHED_CHUNKS = 7
+"""For each array. A chunk that slices share is unpacked once, even if each column of a matrix has its own."""
 
 
 class Hdf5Source(ArraySource):
@@ -21,14 +25,19 @@ class Hdf5Source(ArraySource):
     _library_errors = (OSError, ValueError, KeyError, RuntimeError, TypeError)
 
     def _open(self) -> Size | None:
-        self._hdf5 = self._resources.enter_context(h5py.File(self.name, "r", locking=False, rdcc_nbytes=0))
+        self._hdf5 = self._resources.enter_context(
+            h5py.File(self.name, "r", locking=False, rdcc_nbytes=MAX_BLOCK_BYTES, rdcc_nslots=_CACHED_CHUNKS)
+        )
+        self._attributes: dict[str, Mapping[str, Any]] = {}
         return super()._open()
 
     def _read_small(self, path: str) -> Column | None:
         """An attribute counts as an array of its group."""
         group, _, name = path.rpartition("/")
-        if (owner := self._hdf5.get(group or "/")) is not None and name in owner.attrs:
-            return np.ravel(owner.attrs[name])
+        if group not in self._attributes:  # a dozen names are looked for, and h5py is slow to find a group
+            self._attributes[group] = getattr(self._hdf5.get(group or "/"), "attrs", {})
+        if name in self._attributes[group]:
+            return np.ravel(self._attributes[group][name])
         return super()._read_small(path)
 
     def _list_arrays(self) -> Mapping[str, StoredArray]:
@@ -48,27 +57,10 @@ def _stored_array(dataset: h5py.Dataset) -> StoredArray:
         if not dataset.shape:
             yield np.asarray(dataset[()])
             return
-        # Whole chunks are read, so that each is unpacked once however small the step is.
-        chunk_rows = dataset.chunks[axis] if dataset.chunks else 1
-        block_rows = math.ceil(step / chunk_rows) * chunk_rows
-        held = dataset[(slice(None),) * axis + (slice(0),)].swapaxes(0, axis)
-        for start in range(0, dataset.shape[axis], block_rows):
-            block = dataset[(slice(None),) * axis + (slice(start, start + block_rows),)].swapaxes(0, axis)
-            held = _join(held, block) if len(held) else block
-            while len(held) >= step:
-                yield held[:step].swapaxes(0, axis)
-                held = held[step:]
-        if len(held):
-            yield held.swapaxes(0, axis)
+        for start in range(0, dataset.shape[axis], step):
+            yield dataset[(slice(None),) * axis + (slice(start, start + step),)]
 
     return StoredArray(dataset.shape, dataset.dtype, read)
-
-
-def _join(first: Column, second: Column) -> Column:
-    """NumPy would join records field by field, which is slower than unpacking them."""
-    if not first.dtype.names or first.dtype.hasobject:
-        return np.concatenate([first, second])
-    return np.concatenate([part.view(f"V{first.itemsize}") for part in (first, second)]).view(first.dtype)
 
 
 def _check_readable(dataset: h5py.Dataset) -> None:

@@ -9,7 +9,8 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from .arrays import ArraySource, StoredArray
+from .array_tables import StoredArray
+from .arrays import ArraySource
 from .columns import Column
 from .errors import FormatError
 

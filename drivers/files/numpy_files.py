@@ -13,7 +13,8 @@ from typing import IO
 import numpy as np
 from numpy.lib import format as npy
 
-from .arrays import ArraySource, StoredArray
+from .array_tables import StoredArray
+from .arrays import ArraySource
 from .columns import Column
 from .errors import FormatError
 

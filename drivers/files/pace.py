@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -10,13 +11,16 @@ from ..source import MAX_SIDE_PX
 from .columns import SAMPLE_ROWS, Column
 from .errors import FormatError
 from .settings import TimeUnit
-from .units import PER_SECOND, ROWS_TO_JUDGE_TIMES, check_precision, microseconds_in
+from .time_units import PER_SECOND, ROWS_TO_JUDGE_TIMES, check_precision, microseconds_in
 
 _UNIX_S = (1e9, 2.2e9)
 _LONGEST_UPTIME_S = 1e8
 
+_USUAL_HZ_PER_PIXEL = (0.1, 100)
+"""Events a second for each pixel. The ends are a thousandfold apart, so at most one unit fits."""
+
 # The rates that are believed, in events a second.
-_FASTEST, _FASTEST_PER_PIXEL = 25e6, 100
+_FASTEST = 25e6
 _MARGIN_IF_EXPECTED = 8  # a script may write a flood on purpose
 _SLOWEST_IN_US = 50_000
 _SLOWEST_IN_S, _SLOWEST_IN_MS_STEPS, _SLOWEST_IN_SUB_US_STEPS = 50, 10_000, 1000
@@ -26,58 +30,89 @@ _BRIEF_S, _LONG_S, _PAUSE_S = 0.5, 100, 10
 _TOO_SOON_US, _TOO_LATE_US = 50, 1_000_000
 
 
-class Guess(NamedTuple):
-    unit: TimeUnit
-    is_sure: bool
-    """It is Unix time, or the expected unit with nothing against it."""
+class UnitGuess:
+    """Takes whole numbers for microseconds and fractions for seconds, and tells how far to believe that.
 
+    Args:
+        sample: The start of t, x and y.
+        read_times: Gives all of t, which is read only as far as a doubt requires.
+        expected: The unit of the file's layout, if it has one.
 
-def guess_time_unit(
-    sample: list[Column], read_times: Callable[[], Iterable[Column]], expected: TimeUnit | None
-) -> Guess:
-    """Whole numbers are microseconds and fractions are seconds. If that is hard to believe, ask.
-
-    `sample` is the start of t, x and y. `read_times` gives all of t, which is read only as far as is needed.
-    `expected` is the unit of the file's layout, if it has one.
+    Raises:
+        FormatError: The unit is hard to believe, or a narrow float has rounded the times away.
     """
-    t, x, y = (column[np.isfinite(sample[0])].astype(np.float64) for column in sample)
-    typical = abs(float(np.median(t))) if len(t) else 0
-    if typical > _LONGEST_UPTIME_S * 1e9:
-        return Guess("ns", True)
-    unit: TimeUnit = "s" if (t % 1).any() and typical < _LONGEST_UPTIME_S * 1e6 else "us"
-    is_unix = _is_unix(typical, unit)
-    is_expected = unit == expected or (is_unix and unit == "us")
-    if len(t) < ROWS_TO_JUDGE_TIMES:
-        return Guess(unit, is_expected or is_unix)
-    check_precision(sample[0], unit)
 
-    early, late = np.percentile(t, (10, 90))
-    rate = 0.8 * len(t) * PER_SECOND[unit] / (late - early) if late > early else math.inf
-    area = math.prod(float(side[side < MAX_SIDE_PX].max(initial=0)) + 1 for side in (x, y))
-    fastest = max(_FASTEST, _FASTEST_PER_PIXEL * area)
-    is_rushed = unit == "us" and rate > PER_SECOND["us"] and _is_brief(read_times())
-    is_slow = rate < _SLOWEST_IN_US
-    waits_us = _pixel_waits(t, x, y, area) * microseconds_in(unit) if is_rushed or is_slow else t[:0]
-    pixels_object = _is_soon(waits_us, len(t)) if is_rushed else _is_late(waits_us, len(t))
-    drags_on = unit == "us" and is_slow and _stays_slow(read_times(), "us", _SLOWEST_IN_US)
+    def __init__(
+        self, sample: list[Column], read_times: Callable[[], Iterable[Column]], expected: TimeUnit | None
+    ) -> None:
+        self._t, self._x, self._y = (column[np.isfinite(sample[0])].astype(np.float64) for column in sample)
+        self._read_times, self._stored_as = read_times, sample[0].dtype
+        self._typical = typical = abs(float(np.median(self._t))) if len(self._t) else 0
+        self.unit: TimeUnit = "s" if (self._t % 1).any() and typical < _LONGEST_UPTIME_S * 1e6 else "us"
+        if typical > _LONGEST_UPTIME_S * 1e9:
+            self.unit = "ns"
+        self._is_unix = self.unit == "ns" or _is_unix(typical, self.unit)
+        self._is_expected = self.unit == expected or (self._is_unix and self.unit == "us")
+        self._has_pace = len(self._t) >= ROWS_TO_JUDGE_TIMES and self.unit != "ns"
+        if self._has_pace:
+            check_precision(sample[0], self.unit)
+            early, late = np.percentile(self._t, (10, 90))
+            span_s = (late - early) / PER_SECOND[self.unit]
+            self._rate_hz = 0.8 * len(self._t) / span_s if span_s > 0 else math.inf
+            sides = (float(side[side < MAX_SIDE_PX].max(initial=0)) + 1 for side in (self._x, self._y))
+            self._area_px = math.prod(sides)
+            if self._is_implausible():
+                unit_name = "seconds" if self.unit == "s" else "microseconds"
+                raise FormatError(
+                    f"times such as {late:.13g} may not be {unit_name}; set --time-unit to s, ms, us or ns"
+                )
 
-    if (pixels_object and not is_expected) or (
-        _is_unix(typical, "ms") and (not is_expected or rate > fastest)
-    ):
-        doubted = True
-    elif rate > fastest:
-        most_per_tick = fastest / PER_SECOND[unit] * (_MARGIN_IF_EXPECTED if is_expected else 1)
-        doubted = not (is_unix and is_expected) and _stays_fast(read_times(), most_per_tick)
-    elif unit == "s":
-        doubted = not is_expected and _may_be_finer_than_seconds(t, sample[0].dtype, rate, read_times())
-    else:
-        doubted = is_slow and _may_be_nanoseconds(t, drags_on, is_expected)
-    if doubted:
-        raise FormatError(
-            f"times such as {late:.13g} may not be {'seconds' if unit == 's' else 'microseconds'}; "
-            "set --time-unit to s, ms, us or ns"
+    def is_sure(self) -> bool:
+        """Whether it is Unix time, or the expected unit at a pace that no other unit would explain."""
+        if self._is_unix or not (self._is_expected and self._has_pace):
+            return self._is_unix or self._is_expected
+        return self._is_usual_pace and not (self._is_rushed and self._is_brief) and not self._scene_objects
+
+    def _is_implausible(self) -> bool:
+        fastest_hz = max(_FASTEST, _USUAL_HZ_PER_PIXEL[1] * self._area_px)
+        if _is_unix(self._typical, "ms") and (not self._is_expected or self._rate_hz > fastest_hz):
+            return True
+        # Against the expected unit, the scene's word alone is not enough.
+        if not (self._is_expected and (self._is_unix or self._is_usual_pace)) and self._scene_objects:
+            return True
+        if self._rate_hz > fastest_hz:
+            limit = fastest_hz / PER_SECOND[self.unit] * (_MARGIN_IF_EXPECTED if self._is_expected else 1)
+            return not (self._is_unix and self._is_expected) and _stays_fast(self._read_times(), limit)
+        if self.unit == "s":
+            return not self._is_expected and _may_be_finer_than_seconds(
+                self._t, self._stored_as, self._rate_hz, self._read_times()
+            )
+        return self._rate_hz < _SLOWEST_IN_US and _may_be_nanoseconds(
+            self._t, self._is_expected, self._read_times()
         )
-    return Guess(unit, is_unix or (is_expected and not (is_rushed or pixels_object or drags_on)))
+
+    @property
+    def _is_usual_pace(self) -> bool:
+        return bool(_USUAL_HZ_PER_PIXEL[0] <= self._rate_hz / self._area_px <= _USUAL_HZ_PER_PIXEL[1])
+
+    @property
+    def _is_rushed(self) -> bool:
+        """More than one event a tick, as whole milliseconds would give."""
+        return self.unit == "us" and bool(self._rate_hz > PER_SECOND["us"])
+
+    @cached_property
+    def _is_brief(self) -> bool:
+        return _extent(self._read_times(), lambda _, span_us: span_us > _BRIEF_S * 1e6)[1] <= _BRIEF_S * 1e6
+
+    @cached_property
+    def _scene_objects(self) -> bool:
+        """Whether pixels would fire again sooner or later than those of any scene."""
+        if not (self._is_rushed or self._rate_hz < _SLOWEST_IN_US):
+            return False
+        waits_us = _pixel_waits(self._t, self._x, self._y, self._area_px) * microseconds_in(self.unit)
+        if self._is_rushed:
+            return _is_soon(waits_us, len(self._t)) and self._is_brief
+        return _is_late(waits_us, len(self._t))
 
 
 def _is_unix(time: float, unit: TimeUnit) -> bool:
@@ -120,10 +155,6 @@ def _stays_fast(times: Iterable[Column], most_per_tick: float) -> bool:
     return count > most_per_tick * span > 0
 
 
-def _is_brief(times_us: Iterable[Column]) -> bool:
-    return _extent(times_us, lambda count, span_us: span_us > _BRIEF_S * 1e6)[1] <= _BRIEF_S * 1e6
-
-
 def _may_be_finer_than_seconds(
     first: Column, stored_as: np.dtype[Any], rate: float, times: Iterable[Column]
 ) -> bool:
@@ -140,14 +171,14 @@ def _steps_in_whole(times_s: Column, stored_as: np.dtype[Any], unit: TimeUnit) -
     return bool((np.abs(steps - steps.round()) <= rounding_s * PER_SECOND[unit]).mean() > 0.99)
 
 
-def _may_be_nanoseconds(first: Column, drags_on: bool, is_expected: bool) -> bool:
-    """A sensor's nanoseconds end in 000 and come irregularly. A script's frames are regular."""
-    if not (first % 1000).any():
+def _may_be_nanoseconds(first: Column, is_expected: bool, times: Iterable[Column]) -> bool:
+    """A sensor's nanoseconds step in thousands, and irregularly. A script's frames are regular."""
+    if not (np.diff(first) % 1000).any():
         stamps, events_per_stamp = np.unique(first, return_counts=True)
         if len(np.unique(np.diff(stamps))) >= 10:
             return True
         is_expected = is_expected and len(np.unique(events_per_stamp)) < 5
-    return drags_on and not is_expected
+    return not is_expected and _stays_slow(times, "us", _SLOWEST_IN_US)
 
 
 def _stays_slow(times: Iterable[Column], unit: TimeUnit, slowest: int) -> bool:

@@ -12,6 +12,7 @@ import numpy as np
 
 from ..packets import Events, ImuSamples, make_events, make_imu
 from .calibration import read_cameras
+from .clock_wraps import ClockUnwrapper
 from .columns import (
     SAMPLE_ROWS,
     Column,
@@ -22,6 +23,7 @@ from .columns import (
     is_polarity,
     is_rare,
     is_rising,
+    is_sorted,
     name_words,
     parse_order,
 )
@@ -30,22 +32,21 @@ from .event_words import OFF_SENSOR
 from .file_source import FileSource, choose_stream, count_leading
 from .gyro_log import read_gyro_log
 from .layouts import LAYOUTS, UNKNOWN, Layout, Marks
-from .pace import guess_time_unit
+from .pace import UnitGuess
+from .row_order import check_not_grouped, check_not_shuffled
 from .settings import TimeUnit
 from .sizes import Size
 from .text_table import TextPath
-from .units import (
-    PER_SECOND,
+from .time_units import (
     ROWS_TO_JUDGE_TIMES,
     check_precision,
     count_times,
+    microseconds_in,
     named_time_unit,
     to_microseconds,
 )
 
 _MAX_CAMERAS = 256
-_LONGEST_FRAME_S = 0.1
-"""Within a frame, a simulator may write its events in any order."""
 
 
 class Rows(NamedTuple):
@@ -91,6 +92,7 @@ class TableSource(FileSource):
             self._note("columns", f"{describe_order(self._places)}, from {grounds}")
         else:
             self._recognise_columns(names, numeric, layouts)
+        self._sample[0] = ClockUnwrapper.for_column(self._sample[0].dtype)(self._sample[0])
         self._time_name, polarity_name = names[self._places[0]], names[self._places[3]]
         self._layout = next((each for each in layouts if self._fits(each)), UNKNOWN)
         if self._layout is not UNKNOWN:
@@ -120,7 +122,9 @@ class TableSource(FileSource):
             self._note("stream", overlaid, warn=True)
             return
         numbers: set[float] = set()
-        for column in self._read_whole(place):  # one camera's rows may all come after another's
+        for [column] in self._scan(
+            self._read_columns([place])
+        ):  # one camera's rows may all come after another's
             numbers.update(np.unique(column[np.isfinite(column)]).tolist())
             if len(numbers) > _MAX_CAMERAS:  # it holds something else
                 return
@@ -183,24 +187,39 @@ class TableSource(FileSource):
             self._unit, grounds = stated, "as the file states"
         else:
             expected, self._is_unit_guessed = self._layout.time_unit or expected, True
-            self._unit, is_sure = guess_time_unit(
-                self._sample[:3], lambda: self._read_whole(self._places[0]), expected
-            )
-            warn = not is_sure and self._unit != (self._layout.time_unit or self._layout.usual_time_unit)
+            guess = UnitGuess(self._sample[:3], self._read_times, expected)
+            self._unit, published = guess.unit, self._layout.time_unit or self._layout.usual_time_unit
+            warn = self._unit != published and not guess.is_sure()
             grounds = (
                 "as is usual for its layout" if self._unit == expected else "from the times' size and pace"
             )
         check_precision(times, self._unit)
-        steps_s = np.diff(times[np.isfinite(times)].astype(np.float64) / PER_SECOND[self._unit])
-        if len(steps_s) >= ROWS_TO_JUDGE_TIMES and not is_rare(steps_s < -_LONGEST_FRAME_S):
-            raise FormatError("its events are not in the order of their times; sort them, or check --columns")
+        self._check_order()
         assumed = f"it does not state the unit of its times; {self._unit} is assumed (--time-unit sets it)"
         self._note("time_unit", assumed if warn else f"{self._unit}, {grounds}", warn=warn)
 
-    def _read_whole(self, place: int) -> Iterator[Column]:
+    def _check_order(self) -> None:
+        scale_us = microseconds_in(self._unit)
+        check_not_shuffled(self._sample[0].astype(np.float64) * scale_us)
+        for name, role in (("x", 1), ("y", 2), ("polarity", 3)):
+            if is_sorted(self._sample[role][:ROWS_TO_JUDGE_TIMES]):
+                chunks = self._scan(self._read_rows(self._places[role]))
+                check_not_grouped(name, ((t.astype(np.float64) * scale_us, other) for t, other in chunks))
+
+    def _read_rows(self, *places: int) -> Iterator[Rows]:
+        """The times, running on across a counter's overflows, and then these columns."""
+        unwrap = None
+        for (t, *others), error in self._read_columns([self._places[0], *places]):
+            unwrap = unwrap or ClockUnwrapper.for_column(t.dtype)
+            yield Rows([unwrap(t), *others], error)
+
+    def _read_times(self) -> Iterator[Column]:
+        return (t for [t] in self._scan(self._read_rows()))
+
+    def _scan(self, chunks: Iterator[Rows]) -> Iterator[Sequence[Column]]:
         with suppress(FormatError, OSError, *self._library_errors):  # reported when the events get there
-            for rows in self._read_columns([place]):
-                yield rows.columns[0]
+            for rows in chunks:
+                yield rows.columns
 
     def _orient_size(self, size: Size) -> Size:
         """Two bare numbers may have the height first: the events tell."""
@@ -251,7 +270,7 @@ class TableSource(FileSource):
         yield self._logged_imu.copy()
 
     def _read_events(self) -> Iterator[Events | int]:
-        for rows in self._read_columns([*self._places, *self._camera_places]):
+        for rows in self._read_rows(*self._places[1:], *self._camera_places):
             t, x, y, p, *cameras = rows.columns
             p = p - self._polarity_base if self._polarity_base else p
             count = min(count_times(t, self._unit), _count_polarities(p))

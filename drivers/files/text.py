@@ -23,7 +23,7 @@ from .sizes import Size
 from .tables import Rows, TableSource
 from .text_lines import split_names
 from .text_table import TextPath, TextTable
-from .units import remarked_time_unit
+from .time_units import remarked_time_unit
 
 _SIZE_LINE = re.compile(
     r"\W*(\d{2,4})[\s,;x]+(\d{2,4})\W*"

@@ -61,20 +61,3 @@ def _may_be_blank(words: NDArray[np.int64]) -> bool:
     for index in range(0, len(words), _SECTOR_BYTES // 16):
         found |= -1 <= words[index] <= 0
     return found
-
-
-class ClockUnwrapper:
-    """Extends a 32-bit microsecond counter, which overflows every 71.6 minutes."""
-
-    def __init__(self) -> None:
-        self._latest_us: int | None = None
-
-    def __call__(self, counts: NDArray[Any]) -> NDArray[np.int64]:
-        counts = counts.astype(np.int64)
-        start_us = int(counts[0]) if self._latest_us is None else self._latest_us
-        steps = np.diff(counts, prepend=start_us % (1 << 32))
-        steps[steps < -(3 << 30)] += 1 << 32
-        steps[steps > (1 << 32) - 1_000_000] -= 1 << 32  # a late event from just before the overflow
-        t_us: NDArray[np.int64] = start_us + steps.cumsum()
-        self._latest_us = int(t_us[-1])
-        return t_us

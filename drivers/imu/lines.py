@@ -11,7 +11,7 @@ from ..errors import SettingsError
 from ..files.errors import FormatError
 from ..files.gyro_log import MAX_GYRO_RAD_S, ROWS_TO_JUDGE, TOO_FAST, GyroColumns, find_gyro
 from ..files.text_lines import LineFormat, is_blank, is_number, parse_number
-from ..files.units import microseconds_in
+from ..files.time_units import microseconds_in
 from ..settings import SourceSettings
 
 MAX_LINE_BYTES = 1024

@@ -2,7 +2,7 @@ import h5py
 import numpy as np
 import pytest
 
-from evlive.drivers import SourceError
+from evlive.drivers import SourceError, make_events
 from evlive.drivers.files import open_file
 from tests.drivers.files.samples import Played, columns, random_events, random_imu
 
@@ -59,10 +59,11 @@ SIZE = {"width": 640, "height": 480}
     ("t_ns", "size"),
     [
         (T * 1000, SIZE),
+        (T * 1000 + 123, SIZE),
         (arrivals_ns(3e6, 400_000) // 1000 * 1000, SIZE),
         (arrivals_ns(1e6, 200_000), {}),
     ],
-    ids=["a sparse sensor", "a busy sensor", "a simulator"],
+    ids=["a sparse sensor", "one with an offset", "a busy sensor", "a simulator"],
 )
 def test_nanoseconds_are_not_taken_for_microseconds(tmp_path, t_ns, size):
     path = save_times(tmp_path / "a.npz", t_ns, **size)
@@ -183,16 +184,17 @@ def scene(span_us):
     ("span_us", "convert"),
     [
         (2_000_000, lambda t: t // 1000),
-        (95_000, lambda t: t * 1000 + t % 997),
+        (5_000_000, lambda t: t * 1000 + t % 997),
         (95_000, lambda t: t / 1000 + t % 997 / 1e6),
     ],
     ids=["a quiet scene's whole ms", "a simulator's ns", "a simulator's ms"],
 )
-def test_pixels_that_fire_again_too_soon_or_too_late_show_a_wrong_unit(tmp_path, span_us, convert):
+@pytest.mark.parametrize("size", [{}, SIZE], ids=["bare", "with its size"])
+def test_pixels_that_fire_again_too_soon_or_too_late_show_a_wrong_unit(tmp_path, span_us, convert, size):
     events = scene(span_us)
-    np.savez(tmp_path / "right.npz", **events)
+    np.savez(tmp_path / "right.npz", **events, **size)
     assert np.array_equal(Played(tmp_path / "right.npz").events["t"], events["t"])
-    np.savez(tmp_path / "wrong.npz", **events | {"t": convert(events["t"])})
+    np.savez(tmp_path / "wrong.npz", **events | size | {"t": convert(events["t"])})
     with pytest.raises(SourceError, match="--time-unit"):
         open_file(tmp_path / "wrong.npz")
 
@@ -208,6 +210,7 @@ def test_nanoseconds_since_a_boot_days_ago_are_not_taken_for_microseconds(tmp_pa
         (T, {}, True),
         (T / 1e6, {}, True),
         (T // 100, SIZE, True),
+        (T * 1000 + T % 997, SIZE, True),
         (T, SIZE, False),
         (T + 17 * 10**14, {}, False),
         (T, {"time_unit": "us"}, False),
@@ -266,3 +269,62 @@ def test_cameras_that_share_a_table_or_differ_by_a_word_need_a_choice(tmp_path):
 def test_255_is_on_beside_0_and_off_beside_1(tmp_path, p):
     np.savez(tmp_path / "a.npz", **columns(EVENTS) | {"p": p.astype(np.uint8)})
     assert Played(tmp_path / "a.npz").is_exactly(EVENTS)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "overflow_us", "name"),
+    [("i4", 1 << 31, "t"), ("u4", 1 << 32, "t"), ("u2", 1 << 16, "t"), ("i4", 1 << 31, "t_ns")],
+)
+@pytest.mark.parametrize("chunk_bytes", [800, 1 << 18])
+def test_times_run_on_across_the_overflow_of_their_counter(tmp_path, dtype, overflow_us, name, chunk_bytes):
+    per_us = 1000 if name == "t_ns" else 1
+    events = random_events(start_us=overflow_us // per_us - 20_000)
+    table = {name: (events["t"] * per_us).astype(dtype)} | {key: events[key] for key in "xyp"}
+    np.savez(tmp_path / "a.npz", **table)
+    assert Played(tmp_path / "a.npz", chunk_bytes).is_exactly(events)
+    if dtype != "u2":
+        np.savetxt(tmp_path / "a.csv", np.c_[tuple(table.values())], "%d", ",", header=",".join(table))
+        assert Played(tmp_path / "a.csv", chunk_bytes).is_exactly(events)
+
+
+def test_an_imus_times_overflow_with_the_events(tmp_path):
+    events = random_events(start_us=(1 << 31) - 20_000)
+    imu = random_imu(events)
+    narrow = {"t": events["t"].astype("i4"), "imu_t": imu["t"].astype("i4"), "gyro": imu["gyro"]}
+    np.savez(tmp_path / "a.npz", **columns(events) | narrow)
+    assert np.array_equal(Played(tmp_path / "a.npz").imu["t"], imu["t"])
+
+
+LONG = random_events(60_000)
+"""1.2 s, and longer than the sample that is judged."""
+
+
+@pytest.mark.parametrize(
+    ("events", "keys", "name"),
+    [
+        (EVENTS, [P], "polarity"),
+        (LONG, [LONG["p"]], "polarity"),
+        (LONG, [1 - LONG["p"]], "polarity"),
+        (LONG, [LONG["p"], LONG["t"] // 500_000], "polarity"),
+        (LONG, [LONG["y"]], "y"),
+    ],
+    ids=["a short file", "OFF first", "ON first", "in blocks", "by row"],
+)
+def test_rows_grouped_by_another_column_are_refused_with_its_name(tmp_path, events, keys, name):
+    np.savez(tmp_path / "a.npz", **columns(events[np.lexsort(keys)]))
+    with pytest.raises(SourceError, match=f"grouped by {name}, .* sort them by time"):
+        open_file(tmp_path / "a.npz")
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda events: events[np.lexsort([events["p"], events["t"] // 40_000])],
+        lambda events: make_events(events["t"], events["x"], events["y"], events["t"] > 900_000),
+        lambda events: events[events["p"] == 1],
+    ],
+    ids=["grouped within frames", "a flash", "one polarity"],
+)
+def test_a_polarity_that_seldom_changes_is_no_fault(tmp_path, change):
+    np.savez(tmp_path / "a.npz", **columns(change(LONG)))
+    assert Played(tmp_path / "a.npz").is_exactly(change(LONG))

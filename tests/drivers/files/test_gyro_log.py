@@ -43,3 +43,19 @@ def test_a_log_that_would_keep_spinning_must_state_its_unit(tmp_path, header, ro
     with pytest.raises(FormatError, match="set imu_gyro_unit"):
         read_gyro_log(path)
     assert np.abs(read_gyro_log(path, unit="rad/s")["gyro"]).max() > 9
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        "t,yaw,pitch,roll",
+        "time,Roll (deg/s),Pitch (deg/s),Yaw (deg/s)",
+        "t,gyro_yaw,gyro_pitch,gyro_roll",
+        "t,AngleX,AngleY,AngleZ",
+    ],
+)
+def test_columns_that_are_angles_or_name_no_axis_are_asked_about(tmp_path, header):
+    path = write(tmp_path, header, "0.5,0.1,-0.2")
+    with pytest.raises(FormatError, match=r"may not be rates of turn about x, y and z; .* imu_columns"):
+        read_gyro_log(path)
+    np.testing.assert_allclose(read_gyro_log(path, "t gy gx gz", "rad/s")["gyro"], [RAD_S] * 100, rtol=1e-6)
