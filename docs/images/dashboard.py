@@ -1,4 +1,4 @@
-"""Takes dashboard.png from the demo, in its second lap, while the camera shakes. It needs Chromium.
+"""Takes dashboard.png from the demo, while the visitor waves. It needs Chromium.
 
 python -m docs.images.dashboard
 """
@@ -11,7 +11,7 @@ from playwright.sync_api import sync_playwright
 from evlive.service import subscribe
 from tests.service.harness import Daemon, patched
 
-OPEN_S, MOMENT_S = 30.0, 44.5
+OPEN_S, MOMENT_S = 8.0, 22.7
 NEVER_SHEDS = patched("from evlive.service.camera import scheduler; scheduler._MIN_STRIDE_S = 1e9")
 
 
