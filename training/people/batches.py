@@ -17,7 +17,7 @@ from .labels import LABEL
 from .samples import VALUE_OF_BYTE, Sample
 
 _SHAPES = ((96, 96), (96, 96), (96, 80), (96, 80), (112, 112), (96, 128))
-_POSTURE_WEIGHTS = np.array([0.8, 1.4, 2.0, 1.2])  # the last is for none
+_POSTURE_WEIGHTS = np.array([0.6, 1.3, 1.9, 1.3])  # the last is for none
 _MOST_PEOPLE = 6
 _SMALLEST_PX, _LEAST_EVENTS = 17, 40  # with less, a person is a smudge like any other
 
@@ -84,9 +84,14 @@ class Batches:
 
 
 def _usual_weight(people: NDArray[np.void]) -> float:
-    """Most people stand, and a model soon takes that for granted."""
-    postures = people["posture"][people["wanted"]]
-    return float(_POSTURE_WEIGHTS[postures].max(initial=0.6))
+    """Most people stand with their limbs hanging, and a model soon takes that for granted."""
+    if not len(wanted := people[people["wanted"]]):
+        return 0.7
+    joints = wanted["joints"]
+    # The torso's two diagonals; from each wrist to its hip; and between the ankles.
+    lengths = np.linalg.norm(joints[:, [1, 2, 5, 6, 11]] - joints[:, [8, 7, 7, 8, 12]], axis=2)
+    reach = np.nan_to_num(lengths[:, 2:].max(axis=1) / (1 + lengths[:, :2].max(axis=1)))
+    return float(np.maximum(_POSTURE_WEIGHTS[wanted["posture"]], (1.4 * reach).clip(max=2)).max())
 
 
 def _crop(rng: Rng, sample: Sample, width: int, height: int) -> tuple[Image, NDArray[np.void]]:

@@ -6,7 +6,7 @@ from torch.nn import functional
 
 from ..faces.layers import cell_centers
 from .batches import Batch
-from .network import HEAT_STRIDE, KINDS, STRIDE, Guess, PeopleNet
+from .network import HEAT_STRIDE, KINDS, STRIDE, Prediction, PeopleNet
 
 _TRUNK = [0, 1, 2, 7, 8]
 _OTHER_SIDE = [0, 2, 1, 4, 3, 6, 5, 8, 7, 10, 9, 12, 11]
@@ -33,7 +33,7 @@ def people_loss(net: PeopleNet, batch: Batch) -> tuple[Tensor, Tensor]:
         weight = torch.where(positive, 1.0, (nearest - 1).clamp(0, 1).square() * (known & ~excused))
         entropy = functional.binary_cross_entropy_with_logits(logits, positive.float(), reduction="none")
         focal = entropy * (0.2 + (logits.sigmoid() - positive.float()).abs())
-        total = 1.5 * (focal * weight).sum() / positive.sum().clamp(min=len(logits))
+        total = 2 * (focal * weight).sum() / positive.sum().clamp(min=len(logits))
         total = total + _heat_loss(heat, batch, size_px)
         false_scores = (logits.detach().sigmoid() * (known & ~near_somebody)).amax(1)
 
@@ -45,8 +45,8 @@ def people_loss(net: PeopleNet, batch: Batch) -> tuple[Tensor, Tensor]:
         )
         images, people, ranks = (own & batch.wanted[..., None]).nonzero(as_tuple=True)
     if len(images):
-        guess = net.describe(features, heat, images, order[images, people, ranks])
-        total = total + _description_loss(guess, batch, (images, people), size_px[images, people])
+        predicted = net.describe(features, heat, images, order[images, people, ranks])
+        total = total + _description_loss(predicted, batch, (images, people), size_px[images, people])
     return total, false_scores
 
 
@@ -77,22 +77,24 @@ def _heat_loss(heat: Tensor, batch: Batch, size_px: Tensor) -> Tensor:
     target = heat.new_zeros(heat.flatten(0, 1).shape).index_add_(0, maps, spots).clamp(max=1).view(heat.shape)
     entropy = functional.binary_cross_entropy_with_logits(heat, target, reduction="none").sum((1, 2, 3))
     without_joints = (batch.present & batch.joints[:, :, 0, 0].isnan()).any(1)
-    return 0.012 * (entropy * ~without_joints).mean()
+    return 0.025 * (entropy * ~without_joints).mean()
 
 
-def _description_loss(guess: Guess, batch: Batch, who: tuple[Tensor, Tensor], size_px: Tensor) -> Tensor:
+def _description_loss(
+    predicted: Prediction, batch: Batch, who: tuple[Tensor, Tensor], size_px: Tensor
+) -> Tensor:
     boxes, joints, postures = batch.boxes[who], batch.joints[who], batch.postures[who]
     sides_px = ((boxes[:, 2:] - boxes[:, :2]).repeat(1, 2) + size_px[:, None]) / 2
-    box_loss = ((guess.box - boxes).abs() / sides_px).mean()
-    posture_loss = functional.cross_entropy(guess.postures, postures, ignore_index=-1, reduction="sum") / len(
-        boxes
-    )
+    box_loss = ((predicted.box - boxes).abs() / sides_px).mean()
+    posture_loss = functional.cross_entropy(
+        predicted.postures, postures, ignore_index=-1, reduction="sum"
+    ) / len(boxes)
 
     joints = joints.nan_to_num(-1e3)
     in_view = ((joints >= 0) & (joints < joints.new_tensor(batch.planes.shape[:1:-1]))).all(2)
     # Either arm may be called the left one, and either leg.
     straight, crossed = (
-        ((guess.rough_joints.detach() - joints[:, order]).norm(dim=2) * in_view[:, order])[:, 1:]
+        ((predicted.rough_joints.detach() - joints[:, order]).norm(dim=2) * in_view[:, order])[:, 1:]
         .unflatten(1, (2, 6))
         .sum(2)
         for order in (slice(None), _OTHER_SIDE)
@@ -103,13 +105,17 @@ def _description_loss(guess: Guess, batch: Batch, who: tuple[Tensor, Tensor], si
         torch.where(swap, in_view[:, _OTHER_SIDE], in_view),
     )
     rough, fine = (
-        (found - joints).norm(dim=2) / size_px[:, None] for found in (guess.rough_joints, guess.joints)
+        (found - joints).norm(dim=2) / size_px[:, None]
+        for found in (predicted.rough_joints, predicted.joints)
     )
-    joint_loss = ((rough + 0.5 * fine) * in_view).mean()
+    # Many joints leave no trace in the events. Guessing at those must not drown out the rest.
+    trust = 0.3 + 1.4 * predicted.joint_scores.detach().sigmoid()
+    joint_loss = ((rough + 0.5 * fine) * trust * in_view).mean()
     close = (in_view & (fine < 0.08)).float()
     labelled = in_view.any(1, keepdim=True)
     score_loss = (
-        functional.binary_cross_entropy_with_logits(guess.joint_scores, close, reduction="none") * labelled
+        functional.binary_cross_entropy_with_logits(predicted.joint_scores, close, reduction="none")
+        * labelled
     ).mean()
-    total: Tensor = 5 * box_loss + 14 * joint_loss + 0.8 * posture_loss + 0.3 * score_loss
+    total: Tensor = 5 * box_loss + 18 * joint_loss + 0.8 * posture_loss + 0.3 * score_loss
     return total

@@ -22,7 +22,7 @@ _USUAL_SIZE_PX = 48
 _ROWS = 24
 
 
-class Guess(NamedTuple):
+class Prediction(NamedTuple):
     """What some cells say of their people, in pixels and logits."""
 
     box: Tensor
@@ -63,11 +63,11 @@ class PeopleNet(nn.Module):
         # Peaks come first, or the many cells of a large person would crowd a small one out.
         ranks = scores * torch.where(scores >= functional.max_pool2d(scores, 3, 1, 1), 1.0, 0.3)
         cells = ranks.flatten().topk(_ROWS).indices
-        guess = self.describe(features, heat, None, cells)
-        joints = torch.cat([guess.joints, guess.joint_scores.sigmoid()[..., None]], 2).flatten(1)
-        return torch.cat([scores.flatten()[cells, None], guess.box, guess.postures.softmax(1), joints], 1)[
-            None
-        ]
+        predicted = self.describe(features, heat, None, cells)
+        joints = torch.cat([predicted.joints, predicted.joint_scores.sigmoid()[..., None]], 2).flatten(1)
+        return torch.cat(
+            [scores.flatten()[cells, None], predicted.box, predicted.postures.softmax(1), joints], 1
+        )[None]
 
     def look(self, planes: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """The cells' features, their [images, cells] logits, and the logits of the joints' heat maps."""
@@ -77,7 +77,7 @@ class PeopleNet(nn.Module):
         maps = self.score_head(merged).float() - 3
         return torch.cat([merged, coarse], 1), maps[:, 0].flatten(1), functional.pixel_shuffle(maps[:, 1:], 2)
 
-    def describe(self, features: Tensor, heat: Tensor, images: Tensor | None, cells: Tensor) -> Guess:
+    def describe(self, features: Tensor, heat: Tensor, images: Tensor | None, cells: Tensor) -> Prediction:
         """The people of these cells of these images, or of the only image."""
         hidden = self.body(features.flatten(2).transpose(1, 2)[0 if images is None else images, cells])
         with torch.autocast(features.device.type, enabled=False):
@@ -87,7 +87,9 @@ class PeopleNet(nn.Module):
             size_px, center = _USUAL_SIZE_PX * (0.5 * scale).exp(), STRIDE * cell_centers(features).T[cells]
             box = center.repeat(1, 2) + 0.25 * size_px * (edges + edges.new_tensor([-1, -1.5, 1, 2]))
             rough = center[:, None] + 0.25 * size_px[..., None] * offsets.unflatten(1, (_JOINTS, 2))
-            return Guess(box, postures, rough, _snap(rough.detach(), size_px.detach(), heat, images), scores)
+            return Prediction(
+                box, postures, rough, _snap(rough.detach(), size_px.detach(), heat, images), scores
+            )
 
 
 def _snap(rough: Tensor, size_px: Tensor, heat: Tensor, images: Tensor | None) -> Tensor:

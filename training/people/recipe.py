@@ -35,7 +35,7 @@ _CLIPS_A_SHARD = 100
 
 @dataclass(frozen=True, slots=True)
 class Round:
-    """A stretch of training, over which the learning rate runs down."""
+    """A stretch of training on one set of samples."""
 
     clips: int
     """How many simulated clips it learns from. They include those of earlier rounds."""
@@ -43,9 +43,16 @@ class Round:
     """How many more are of the kinds that a young model fails on. They count twice."""
     steps: int
     lr: float
+    run_down: bool = True
+    """Whether the learning rate runs down, which leaves a model that is fit for use."""
 
 
-SHIPPED_ROUNDS = (Round(2000, 0, 2000, 5e-3), Round(7000, 0, 6000, 4e-3), Round(7000, 2000, 7000, 3e-3))
+SHIPPED_ROUNDS = (
+    Round(2000, 0, 2000, 5e-3),
+    Round(7000, 0, 6000, 4e-3),
+    Round(7000, 2000, 7000, 3e-3),
+    Round(7000, 2000, 4500, 2.2e-3, run_down=False),
+)
 """What made the shipped weights."""
 FINE_TUNING = Round(2000, 600, 2000, 1e-3)
 
@@ -88,6 +95,7 @@ def train_people(data: Path, out: Path, rounds: Sequence[Round], start: Path | N
             part.steps,
             checkpoint,
             lr=part.lr,
+            run_down=part.run_down,
         )
         export(net, torch.zeros(1, 6, 112, 144), net.contract, ["people"], out / MODEL_FILE)
     return out / MODEL_FILE
