@@ -1,6 +1,7 @@
 """What the people model takes and gives."""
 
 from pydantic import Field
+from typing_extensions import override
 
 from ..network import Contract, Shape
 from .result import JOINT_NAMES, POSTURES
@@ -28,8 +29,10 @@ class PeopleContract(Contract):
     side_multiple: int = Field(default=16, ge=1, le=256)
     """The input's height and width are multiples of this."""
 
+    @override
     def input_shape(self) -> Shape:
         return (1, PLANES, "height", "width")
 
+    @override
     def output_shapes(self) -> list[Shape]:
         return [(1, "rows", JOINTS.stop)]

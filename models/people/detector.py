@@ -1,5 +1,9 @@
-"""Finds people in two looks: one at the whole image, and a closer, mirrored one at each candidate."""
+"""Finds people in two looks: one at the whole image, and a closer, mirrored one at each candidate.
 
+Somebody whose place is known needs only the closer look.
+"""
+
+from collections.abc import Sequence
 from pathlib import Path
 
 import cv2
@@ -9,9 +13,14 @@ from numpy.typing import NDArray
 from evlive.drivers.packets import Floats, Image
 
 from ..network import SHIPPED_WEIGHTS, Network
+from ..tracking.boxes import Box, intersection, iou
 from .contract import BOX, JOINTS, SCORE, PeopleContract
 
-_CANDIDATE_SCORE, _PLAIN_SCORE = 0.22, 0.85
+PLAIN_SCORE = 0.85
+"""Somebody who scores this is plain to see."""
+
+_CANDIDATE_SCORE, _NEWCOMER_SCORE = 0.22, 0.4
+_FOLLOWED_IOU = 0.4
 _CLOSER_LOOKS = 3
 _LEAST_SIDE_PX = 64
 _CLOSE_PX, _CLOSE_SHARE = 96, 0.8  # the second look's side, and how much of it the person fills
@@ -28,41 +37,59 @@ class Detector:
     def __init__(self, path: Path | None, provider: str) -> None:
         self._network = Network(path or SHIPPED_WEIGHTS / "people.onnx", PeopleContract, provider)
 
-    def __call__(self, image: Image, most: int) -> list[Floats]:
-        """A row of the contract for each of `most` people or fewer, in pixels of the [y, x, plane] image."""
+    def search(self, image: Image, most: int, known: Sequence[Box] = ()) -> list[Floats]:
+        """A row of the contract for each of `most` people or fewer, in pixels of the [y, x, plane] image.
+
+        Faint candidates are kept only where they touch a `known` person's box.
+        """
         size = np.array(image.shape[1::-1])
         rows = self._look(image, np.zeros(2, int), size, self._network.contract.height_px / size[1], False)
         people: list[Floats] = []
         while len(rows := rows[rows[:, SCORE] >= _CANDIDATE_SCORE]) and len(people) < most:
             first = _merged(rows, rows[0])
             rows = rows[~(_is_same(rows, rows[0]) | _is_same(rows, first))]
-            people.append(first)
+            if first[SCORE] >= _NEWCOMER_SCORE or any(intersection(_box(first), box) for box in known):
+                people.append(first)
         for index in reversed(range(len(people))):
             # In a crowd, those who are plain to see go without.
-            if people[index][SCORE] < _PLAIN_SCORE or len(people) - index <= _CLOSER_LOOKS:
-                people[index] = self._look_closer(image, people[index])
-            joints = people[index][JOINTS].reshape(-1, 3)
-            people[index][JOINTS] = joints[left_first(joints)].ravel()
-        people.sort(key=lambda row: -row[SCORE])
+            if people[index][SCORE] < PLAIN_SCORE or len(people) - index <= _CLOSER_LOOKS:
+                people[index] = self._confirm(image, people[index])
+        people = sorted(map(_with_left_first, people), key=lambda row: -row[SCORE])
         # Two candidates may have turned out to be one person.
         return [row for i, row in enumerate(people) if not (i and _is_same(np.array(people[:i]), row).any())]
 
-    def _look_closer(self, image: Image, first: Floats) -> Floats:
-        size, (low, high) = np.array(image.shape[1::-1]), first[BOX].reshape(2, 2)
-        side = max((high - low).max() / _CLOSE_SHARE, _CLOSE_PX / _MOST_ZOOM)
-        across = np.clip((high - low)[0] + side / 3, side * _LEAST_SIDE_PX / _CLOSE_PX, side)
-        span = np.minimum(np.rint([across, side]).astype(int), size)
-        corner = np.rint((low + high - span) / 2).clip(0, size - span).astype(int)
-        rows = self._look(image, corner, span, _CLOSE_PX / min(side, size[1]), True)
+    def follow(self, image: Image, known: Sequence[Box]) -> list[Floats] | None:
+        """A row for the person in each of the `known` boxes, or None unless all of them are plain to see."""
+        people = []
+        for box in known:
+            rows, _ = self._look_closer(image, box)
+            plain = rows[rows[:, SCORE] >= PLAIN_SCORE]
+            best = next((row for row in plain if iou(_box(row), box) >= _FOLLOWED_IOU), None)
+            if best is None:
+                return None
+            people.append(_with_left_first(_merged(rows, best)))
+        return people
+
+    def _confirm(self, image: Image, first: Floats) -> Floats:
+        rows, zoom = self._look_closer(image, _box(first))
         alike = rows[_is_same(rows, first, 1.5)]
         if not len(alike):
             return np.concatenate([[0.0], first[1:]])
         second = _merged(rows, alike[0])
         # The closer look is worth more, as far as it is closer.
-        share = np.clip(0.5 * size[1] / side, 0.5, 0.85)
+        share = min(0.5 * zoom, 0.85)
         both = first + share * (_with_sides_like(second[None], first)[0] - first)
         both[SCORE] = np.sqrt(first[SCORE] * second[SCORE])
         return np.asarray(both)
+
+    def _look_closer(self, image: Image, box: Box) -> tuple[Floats, float]:
+        """The rows for a box and its surroundings, and how many times those fit into the image's height."""
+        (left, top, width, height), size = box, np.array(image.shape[1::-1])
+        side = max(max(width, height) / _CLOSE_SHARE, _CLOSE_PX / _MOST_ZOOM)
+        across = min(max(width + side / 3, side * _LEAST_SIDE_PX / _CLOSE_PX), side)
+        span = np.minimum((round(across), round(side)), size)
+        corner = np.rint((left + width / 2, top + height / 2) - span / 2).clip(0, size - span).astype(int)
+        return self._look(image, corner, span, _CLOSE_PX / span[1], True), size[1] / span[1]
 
     def _look(self, image: Image, corner: Floats, span: Floats, zoom: float, mirrored: bool) -> Floats:
         """The model's rows for a part of the image, best first, in the image's pixels."""
@@ -85,6 +112,16 @@ def left_first(joints: Floats) -> NDArray[np.int64]:
     return np.where(
         np.repeat([False, *(upper_x[:, 0] > upper_x[:, 1])], (1, 6, 6)), _OTHER_SIDE, np.arange(13)
     )
+
+
+def _with_left_first(row: Floats) -> Floats:
+    joints = _joints(row)
+    return np.concatenate([row[: JOINTS.start], joints[left_first(joints)].ravel()])
+
+
+def _box(row: Floats) -> Box:
+    x0, y0, x1, y1 = row[BOX].tolist()
+    return x0, y0, x1 - x0, y1 - y0
 
 
 def _joints(rows: Floats) -> Floats:

@@ -8,6 +8,8 @@ from ..declaration import StageSettings
 
 
 class PeopleSettings(StageSettings):
+    """The `people` section of the settings."""
+
     model: Path | None = Field(
         default=None, frozen=True, description="An ONNX file to use in place of the shipped people model."
     )

@@ -7,10 +7,12 @@ Box = tuple[float, float, float, float]
 
 
 def area(box: Box) -> float:
+    """In square pixels."""
     return box[2] * box[3]
 
 
 def center(box: Box) -> tuple[float, float]:
+    """The x and y of its middle."""
     return box[0] + box[2] / 2, box[1] + box[3] / 2
 
 
@@ -29,7 +31,14 @@ def iou(a: Box, b: Box) -> float:
 
 
 def share_inside(box: Box, region: Box) -> float:
+    """The share of the box's area that lies in the region."""
     return intersection(box, region) / max(box[2] * box[3], 1e-9)
+
+
+def grown(box: Box, share: float) -> Box:
+    """With a margin all round, which is this share of its longer side."""
+    margin = share * max(box[2:])
+    return box[0] - margin, box[1] - margin, box[2] + 2 * margin, box[3] + 2 * margin
 
 
 def moved(box: Box, remap: Remap) -> Box:

@@ -6,6 +6,8 @@ from .parameters import TrackerParameters
 
 
 class Confidence:
+    """A thing's smoothed score, and whether it has been high for long enough to be trusted."""
+
     def __init__(self, score: float) -> None:
         self.score = score
         """The recent scores' mean."""

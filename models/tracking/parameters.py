@@ -31,6 +31,8 @@ class TrackerParameters:
     """How long a track is trusted when it has new events and no model looks at them."""
     hidden_s: float = 0.0
     """How long a proven track is kept unseen while another track covers it."""
+    hidden_at_rest_s: float = 0.0
+    """The same for one that has come to rest, while another track touches it or the camera turns."""
     remember_s: float = 2.0
     """How long a lost track's id waits for it."""
 

@@ -12,6 +12,8 @@
 | HELD, MISSED, SWEPT | SEEN      | New events show it, and its box is not, or no longer, swept.         |
 | any with an id      | HIDDEN    | It is not sighted, and a sighted track that it once stood clear of   |
 |                     |           | covers it, for `hidden_s` at most. Then it is judged as before.      |
+| any with an id      | HIDDEN    | It is not sighted where it had come to rest, and a sighted track     |
+|                     |           | touches it or the camera turns, for `hidden_at_rest_s` at most.      |
 | MISSED, SWEPT       | LOST      | That has lasted for `doubt_s`.                                       |
 | HELD                | LOST      | It was last seen `hold_s` ago; `unproven_hold_s` if it is unproven.  |
 | any                 | LOST      | It leaves the image, or is a part of another thing; or no model      |
@@ -29,7 +31,7 @@ class State(enum.Enum):
     CANDIDATE = "sighted, and without an id yet"
     SEEN = "shown by new events"
     HELD = "at rest where it was last seen"
-    HIDDEN = "behind another tracked thing"
+    HIDDEN = "behind another tracked thing, or among events that are not its own"
     MISSED = "not to be seen, though things move in its box"
     SWEPT = "something else seems to have passed over it"
     LOST = "gone, and its id is remembered"

@@ -17,6 +17,8 @@ from .states import State
 
 Detail = TypeVar("Detail")
 
+_SAME_PLACE_IOU = 0.5
+
 
 @dataclass(slots=True)
 class Sighting(Generic[Detail]):
@@ -55,6 +57,8 @@ class Track(Generic[Detail]):
         self.confidence = Confidence(sighting.score)
         self._events_found_in = sighting.events
         self._explained_box = sighting.box  # where it was when its box had last not changed
+        self._rest_box = sighting.box
+        self._rested_us = -math.inf  # when it was last known to be where it had come to rest
         self._velocity_px_s = (0.0, 0.0)
         self._looked_us = self._unswept_us = self._sighted_us = t_us
         self._unlooked_s = self._busy_s = 0.0  # since the last look
@@ -62,10 +66,12 @@ class Track(Generic[Detail]):
 
     @property
     def score(self) -> float:
+        """The mean of the model's recent scores."""
         return self.confidence.score
 
     @property
     def proven(self) -> bool:
+        """Whether it has an id, and has scored well for long enough to be kept when it fades."""
         return self.confidence.proven and self.id is not None
 
     @property
@@ -90,6 +96,7 @@ class Track(Generic[Detail]):
         return left + across * dt_s, top + down * dt_s, width, height
 
     def is_swept(self, parameters: TrackerParameters) -> bool:
+        """Whether something else seems to have passed over its box."""
         share = parameters.swept_share_while_seen if self._is_sighted() else parameters.swept_share
         return (
             self.activity.changed_share >= share
@@ -97,6 +104,7 @@ class Track(Generic[Detail]):
         )
 
     def is_moving(self, parameters: TrackerParameters) -> bool:
+        """Whether all sides of its box keep having events, as they do when the thing itself moves."""
         return self.activity.movement_hz >= parameters.busy_hz
 
     def deserves_id(self, parameters: TrackerParameters) -> bool:
@@ -115,6 +123,7 @@ class Track(Generic[Detail]):
         )
 
     def confirm(self, track_id: int) -> None:
+        """Give it an id, and report it from now on."""
         self.id, self.state, self._unswept_us = track_id, State.SEEN, self.t_us
         self.is_reported = True
 
@@ -126,12 +135,14 @@ class Track(Generic[Detail]):
         self.activity.explain()
 
     def lose(self) -> None:
+        """Stop following it. If it has an id, that is remembered for a while."""
         if self.state is not State.ENDED:
             self.state = State.ENDED if self.id is None else State.LOST
 
     def move(self, remap: Remap) -> None:
-        self.box, self.first_box, self._explained_box = (
-            moved(box, remap) for box in (self.box, self.first_box, self._explained_box)
+        """Carry it over to a canvas that has turned."""
+        self.box, self.first_box, self._explained_box, self._rest_box = (
+            moved(box, remap) for box in (self.box, self.first_box, self._explained_box, self._rest_box)
         )
 
     def watch(
@@ -180,9 +191,27 @@ class Track(Generic[Detail]):
         doubted_s = max(self._missed_s, (t_us - self._unswept_us) / 1e6)
         self.state = state if doubted_s < parameters.doubt_s else State.LOST
         self.present_us = t_us
+        if self.state is State.HELD:
+            self._rest_box, self._rested_us = self.box, t_us
+        elif self.state is State.SEEN and math.isfinite(self._rested_us):
+            self._rested_us = t_us if iou(self.box, self._rest_box) >= _SAME_PLACE_IOU else -math.inf
+
+    def may_hide(self, t_us: int, parameters: TrackerParameters, *, covered: bool, disturbed: bool) -> bool:
+        """Whether to excuse that it is not sighted.
+
+        Args:
+            t_us: The picture's time.
+            parameters: The tracker's.
+            covered: A sighted track covers it.
+            disturbed: Something else explains events in its box: a track that touches it, or the camera.
+        """
+        at_rest = t_us - self._rested_us < 1e6 * parameters.hidden_at_rest_s
+        just_seen = t_us - self.t_us < 1e6 * parameters.hidden_s
+        excused = (covered and just_seen) or (disturbed and at_rest and self.has_new_events)
+        return excused and self.proven and self.stood_clear
 
     def hide(self, t_us: int) -> None:
-        """Pass over a look: what happens in its box is the doing of the track that covers it."""
+        """Pass over a look: what happens in its box is not its own doing."""
         self.state, self.present_us = State.HIDDEN, t_us
         self._looked_us = self._unswept_us = t_us
         self._unlooked_s = self._busy_s = 0.0

@@ -11,13 +11,14 @@ from evlive.drivers.windows import Window
 
 from ..motion import Remap
 from .background import STEP_S, Background
-from .boxes import Box, area, center, intersection, iou, share_inside
+from .boxes import Box, area, center, grown, intersection, iou, share_inside
 from .parameters import TrackerParameters
 from .states import State
 from .track import Detail, Sighting, Track
 
 _LIKE_AREAS = 5
 _WHOLLY_INSIDE = 0.8
+_REACH = 0.15  # how far beyond its box a moving thing causes events, in its own sizes
 
 
 class Tracker(Generic[Detail]):
@@ -48,10 +49,11 @@ class Tracker(Generic[Detail]):
             track.watch(window, events, _clipped(track.box, *size), self._background, self.parameters)
         self._sort_out(window.end_us)
 
-    def update(self, sightings: Sequence[Sighting[Detail]], t_us: int) -> None:
+    def update(self, sightings: Sequence[Sighting[Detail]], t_us: int, *, camera_turns: bool = False) -> None:
         """Take in all that the model found in the picture of `t_us`, the end of a watched window.
 
         It must have looked at every track that `needs_look`, and need not look at the others.
+        While the `camera_turns`, things at rest have events too.
         """
         parameters = self.parameters
         period_s = 0.0 if self._updated_us is None else (t_us - self._updated_us) / 1e6
@@ -62,14 +64,11 @@ class Tracker(Generic[Detail]):
             row: distinct[column].box for row, column in matches.items() if self.tracks[row].is_reported
         }
         for row, track in enumerate(self.tracks):
-            covered = any(
-                share_inside(track.box, box) >= parameters.hidden_share
-                for other, box in covers.items()
-                if other != row
-            )
+            others = [box for other, box in covers.items() if other != row]
+            covered = any(share_inside(track.box, box) >= parameters.hidden_share for box in others)
             track.stood_clear |= row in matches and not covered
-            may_hide = track.proven and track.stood_clear and t_us - track.t_us < 1e6 * parameters.hidden_s
-            if covered and may_hide and row not in matches:
+            disturbed = camera_turns or any(intersection(track.box, grown(box, _REACH)) for box in others)
+            if row not in matches and track.may_hide(t_us, parameters, covered=covered, disturbed=disturbed):
                 track.hide(t_us)
             else:
                 track.look(distinct[matches[row]] if row in matches else None, t_us, period_s, parameters)

@@ -60,7 +60,7 @@ class Player:
         self._rng = np.random.default_rng(0)
         self._index, self._answers = 0, {}
         self.now_us = 0
-        self.looks = True
+        self.looks, self.camera_turns = True, False
 
     def play(self, *scenes):
         """The ids that were reported during the last scene, in each window."""
@@ -97,7 +97,7 @@ class Player:
             found = [Sighting(box, scene.score, None, **scene.extras) for box in boxes]
             self._answers[self._index + self._delay] = found, self.now_us
         if self._index in self._answers:
-            self.tracker.update(*self._answers.pop(self._index))
+            self.tracker.update(*self._answers.pop(self._index), camera_turns=self.camera_turns)
         return self.ids
 
     def _draw(self, box, rate_hz, on_share, dt_s):
@@ -297,3 +297,16 @@ def test_a_thing_that_another_covers_is_kept_for_a_while_with_its_true_age(hidde
     history += player.play(Scene(2, both, [beside(1)]))
     assert history.count((1, 2)) / player.rate_hz == pytest.approx(kept_for_s, abs=0.3)
     assert player.ids == (2,)
+
+
+@pytest.mark.parametrize(
+    ("before", "camera_turns", "kept_for_s"),
+    [([moves(), rests(5)], True, 2), ([moves(), rests(5)], False, 0), ([moves()], True, 0)],
+    ids=["at rest", "the camera is still", "on the move"],
+)
+def test_a_turning_camera_excuses_only_a_thing_at_rest_and_only_for_a_while(before, camera_turns, kept_for_s):
+    player = Player(hidden_at_rest_s=2.0)
+    player.play(*before)
+    player.camera_turns = camera_turns
+    history = player.play(Scene(3, [(BOX, 3.0, 0.5)], ()))
+    assert history.count((1,)) / player.rate_hz == pytest.approx(kept_for_s, abs=0.35)

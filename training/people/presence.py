@@ -130,7 +130,8 @@ def _single_window(path: Path, settings: PipelineSettings) -> Tally | None:
         planes = PeoplePlanes(source.sensor)
         for seen in FrontEnd(source.sensor, settings).run(source):
             planes.observe(seen)
-    rows = Detector(settings.people.model, settings.provider)(planes.image(seen), settings.people.max_people)
+    detector = Detector(settings.people.model, settings.provider)
+    rows = detector.search(planes.image(seen), settings.people.max_people)
     found = [
         box_of(row[BOX] * source.sensor.height / HEIGHT_PX)
         for row in rows

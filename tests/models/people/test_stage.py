@@ -86,6 +86,25 @@ def test_someone_who_leaves_is_gone_within_a_second(rate_hz, way_out):
     ]
 
 
+def test_someone_who_leaves_by_a_door_in_view_is_gone_within_a_second():
+    results = run(film([Walker([(0, "walk", 0.1), (3, "walk", 0.9)])], 3.6, screen=(0.6, 1)))
+    assert ids(after(results, 0.5)[:30]) == {(1,)}
+    assert ids(after(results, 3.2)) == {()}
+
+
+def test_someone_who_has_long_sat_still_outlasts_a_passer_by():
+    passer_by = Walker([(0, "walk", 1.2), (8, "walk", 1.2), (11, "walk", -0.2)], 0.8, -SIDEWAYS, top=0.9)
+    results = after(run(film([Walker(SITS_DOWN, 0.55), passer_by], 12.5, step_hz=30)), 3)
+    assert ids(results) == {(1,), (1, 2)}
+    assert [(person.id, person.posture) for person in results[-1].people] == [(1, "sitting")]
+
+
+def test_a_newcomer_is_found_while_another_is_followed():
+    newcomer = Walker([(0, "walk", 1.15), (1.5, "walk", 1.15), (2.5, "walk", 0.8)], 0.7, -SIDEWAYS)
+    results = run(film([Walker([(0, "walk", 0.1), (2.7, "walk", 0.5)]), newcomer], 2.7))
+    assert ids(after(results, 2.5)) == {(1, 2)}
+
+
 def test_two_who_pass_each_other_keep_their_ids():
     other = Walker([(0, "walk", 0.85), (3, "walk", 0.15)], 0.62, -SIDEWAYS, top=0.9)
     results = after(run(film([other, Walker(CROSSING)], 3)), 0.6)

@@ -44,10 +44,15 @@ class Walker:
         return joints
 
 
-def film(walkers, duration_s, width=173, height=130, **options):
+def film(walkers, duration_s, width=173, height=130, screen=None, **options):
+    """`screen` is the stretch of the width, as shares, in which a wall hides the walkers."""
     wall = Layer(np.full((height, width), 0.55, np.float32))
+    columns = np.tile(np.arange(width) / width, (height, 1))
+    hides = [(screen[0] <= columns) & (columns < screen[1])] if screen else []
+    screens = [Layer(0.7 * wall.image, alpha=mask.astype(np.float32)) for mask in hides]
 
     def scene(t_s):
-        return [wall, *(w.body.draw(w.joints_px(t_s, width, height), w.px_per_m(height)) for w in walkers)]
+        bodies = [w.body.draw(w.joints_px(t_s, width, height), w.px_per_m(height)) for w in walkers]
+        return [wall, *bodies, *screens]
 
     return SimulatedCamera(scene, width, height, duration_s=duration_s, **{"step_hz": 60, **options})
