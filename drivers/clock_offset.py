@@ -26,7 +26,7 @@ class ClockOffset:
         self.latest_us, self.heard_s = device_us, host_s
 
     def host_time_s(self, device_us: int) -> float:
-        """When the device's clock read this, on the host's."""
+        """The host's time, in seconds, at which the device's clock read `device_us`."""
         return self._origin_s + (device_us - self._origin_us) / 1e6
 
     def device_time_us(self, host_s: float) -> int:

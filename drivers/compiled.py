@@ -42,6 +42,7 @@ class Kernel:
         return numba.njit(no_cpython_wrapper=True, **_OPTIONS)(self._function)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        """Run it. The first call with each set of types compiles it, or loads it from the cache."""
         try:
             return self.dispatcher(*args, **kwargs)
         except OSError:

@@ -20,5 +20,5 @@ class Lens(BaseModel):
 
     @classmethod
     def centered(cls, width: int, height: int, focal_px: float) -> "Lens":
-        """A lens without distortion, on the middle of the sensor."""
+        """A lens without distortion, centred on a sensor of `width` by `height` pixels."""
         return cls(fx_px=focal_px, fy_px=focal_px, cx_px=(width - 1) / 2, cy_px=(height - 1) / 2)

@@ -17,11 +17,22 @@ logger = logging.getLogger(__name__)
 
 
 def open_source(name: str | Path | None = None, settings: SourceSettings | None = None) -> Source:
-    """Open a camera (`davis`, `inivation` or `prophesee[:SERIAL]`; `dv://HOST:PORT`), `demo` or a file.
+    """Open a camera, a recording, a video or the demo.
 
-    None is the first connected camera, and a `Path` is always a file. Packets come out upright, with the IMU
-    in the camera frame and on the events' clock. A camera that is absent or goes away raises
-    `SourceLostError`; opening `source.name` later gets the same camera again.
+    Args:
+        name: `davis`, `inivation` or `prophesee`, each with an optional `:SERIAL`; `dv://HOST:PORT`; `demo`;
+            or a file's name. None is the first connected camera, and a `Path` is always a file.
+        settings: How it is read and mounted.
+
+    Returns:
+        The source, which the caller closes. Its packets are upright, with the IMU in the camera frame and
+        on the events' clock.
+
+    Raises:
+        SourceLostError: A camera is absent. One that goes away later raises this while it is read, and
+            opening `source.name` then gets the same camera again.
+        SourceError: A file cannot be read, or a camera's SDK does not load.
+        SettingsError: A setting does not fit this source.
     """
     settings = settings or SourceSettings()
     with ExitStack() as on_failure:
@@ -51,7 +62,11 @@ def _open_bare(name: str | Path | None, settings: SourceSettings) -> Source:
 
 
 def attach_gyro(source: Source, path: Path, settings: SourceSettings) -> Source:
-    """A separate device's gyro: a log for a recording, a pipe or serial port for a camera."""
+    """Give `source` a separate device's gyro, in place of its own IMU.
+
+    `path` is a log for a recording, and a pipe or serial port for a camera. One that cannot be read raises
+    `SourceError`, and one whose columns or unit are unclear raises `SettingsError`.
+    """
     wrapper = (LiveGyro if source.live else LoggedGyro)(source, path, settings)
     wrapper.sensor = replace(source.sensor, has_imu=True)
     wrapper.grounds = {**source.grounds, "imu": "--imu"}

@@ -19,14 +19,27 @@ Floats: TypeAlias = NDArray[np.floating[Any]]
 
 
 def make_events(t_us: ArrayLike = (), x: ArrayLike = (), y: ArrayLike = (), p: ArrayLike = ()) -> Events:
-    """Join columns into an event array; with no arguments, an empty one. A polarity of 0 or -1 is OFF."""
+    """Join columns into an array of `EVENT_DTYPE`; with no arguments, an empty one.
+
+    Args:
+        t_us: Times in microseconds.
+        x: Columns, in pixels from the left.
+        y: Rows, in pixels from the top.
+        p: Polarities. Above 0 is ON (brighter), and 0 or -1 is OFF.
+    """
     events = np.zeros(np.size(t_us), EVENT_DTYPE)
     events["t"], events["x"], events["y"], events["p"] = t_us, x, y, np.greater(p, 0)
     return events
 
 
 def make_imu(t_us: ArrayLike = (), gyro: ArrayLike = 0.0, accel: ArrayLike = 0.0) -> ImuSamples:
-    """Join columns into an IMU array; with no arguments, an empty one."""
+    """Join columns into an array of `IMU_DTYPE`; with no arguments, an empty one.
+
+    Args:
+        t_us: Times in microseconds.
+        gyro: [n, 3] in rad/s, in the camera frame: x right, y down, z forward.
+        accel: [n, 3] in m/s², in the same frame.
+    """
     samples = np.zeros(np.size(t_us), IMU_DTYPE)
     samples["t"], samples["gyro"], samples["accel"] = t_us, gyro, accel
     return samples

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from types import MappingProxyType
 from typing import TypeVar
 
+from typing_extensions import override
+
 from .errors import SourceError
 from .lens import Lens
 from .packets import Packet
@@ -17,7 +19,11 @@ _Source = TypeVar("_Source", bound="Source")
 
 @dataclass(frozen=True, slots=True)
 class Sensor:
-    """What the pipeline must know about the device behind a stream."""
+    """What the pipeline must know about the device behind a stream. Its size is in pixels.
+
+    Raises:
+        SourceError: A side is not from 1 to `MAX_SIDE_PX`.
+    """
 
     width: int
     height: int
@@ -74,8 +80,10 @@ class SourceWrapper(Source):
         self.live, self.simulated, self.grounds = source.live, source.simulated, source.grounds
 
     @property
+    @override
     def progress(self) -> float | None:
         return self._source.progress
 
+    @override
     def close(self) -> None:
         self._source.close()

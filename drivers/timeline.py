@@ -52,7 +52,7 @@ class Timeline:
         self._clock_us, self._clock_was_behind = -_MAX_TIME_US, False
 
     def feed(self, records: Records, clock_us: int | None = None) -> None:
-        """`clock_us` is the source's time after these records, if it tells it."""
+        """Take the next records. `clock_us` is the source's time after them, if it tells it."""
         self._unread.append((records, clock_us))
 
     def advance(self, t_us: int) -> None:
@@ -79,8 +79,8 @@ class Timeline:
             return Stretch(self._take(count))
         return self._read_leap(int(records["t"][0]), self.now_us, until_us)
 
-    def read_on(self) -> Stretch | None:
-        """`read`, for a reader that has no edge to stop at."""
+    def read_next(self) -> Stretch | None:
+        """Like `read`, for a reader that has no window's edge to stop at."""
         return self.read((self.now_us or 0) + LEAP_US)
 
     def _begin_first_run(self) -> Stretch:
@@ -145,17 +145,17 @@ class Timeline:
         return Stretch(restarted=restarted, rewound=rewound)
 
 
-def follow(chunks: Iterable[Records]) -> Iterator[tuple[Stretch, int]]:
+def judge_stream(chunks: Iterable[Records]) -> Iterator[tuple[Stretch, int]]:
     """Each stretch of a whole stream, and the time after it. A stream's error comes after its last record."""
     timeline, error = Timeline(), None
     try:
         for records in chunks:
             timeline.feed(records)
-            yield from ((stretch, timeline.now_us or 0) for stretch in iter(timeline.read_on, None))
+            yield from ((stretch, timeline.now_us or 0) for stretch in iter(timeline.read_next, None))
     except SourceError as damage:
         error = damage
     timeline.finished = True
-    yield from ((stretch, timeline.now_us or 0) for stretch in iter(timeline.read_on, None))
+    yield from ((stretch, timeline.now_us or 0) for stretch in iter(timeline.read_next, None))
     if error:
         raise error
 

@@ -51,11 +51,21 @@ class Window:
 
     @property
     def duration_s(self) -> float:
+        """Seconds of sensor time from its start to its end."""
         return (self.end_us - self.start_us) / 1e6
 
 
 def cut_windows(packets: Iterable[Packet], rate_hz: float) -> Iterator[Window]:
-    """Yield every window of a stream. A damaged source raises its error after the last good window."""
+    """Yield every window of a stream, the empty ones and the last, partial one included.
+
+    Args:
+        packets: An open source, or any packets.
+        rate_hz: Windows in each second of sensor time.
+
+    Raises:
+        SettingsError: The rate is not above 0 and at most 1 MHz.
+        SourceError: The source is damaged or lost. It comes after the last good window.
+    """
     cutter = WindowCutter(rate_hz, imu_wait(packets))
     try:
         for packet in packets:
@@ -118,7 +128,7 @@ class WindowCutter:
         return self._timeline.now_us
 
     def set_rate(self, rate_hz: float) -> None:
-        """Change the rate from the next window on; the open one keeps its end."""
+        """Change the windows a second, from the next one on. Outside 0 to 1 MHz, raises `SettingsError`."""
         if not 0 < rate_hz <= 1e6:
             raise SettingsError(f"a rate of {rate_hz} Hz cannot cut microseconds into windows")
         self._period_us = (1_000_000 / Fraction(str(rate_hz))).as_integer_ratio()
@@ -151,7 +161,7 @@ class WindowCutter:
         return self._closed[0].end_us + self._imu_wait.longest_us if self._closed else self._end_us
 
     def pop(self) -> Window | None:
-        """The next window, or None if it needs more input."""
+        """The next window, or None if it needs more input. One that is too full raises `SourceError`."""
         while not (self._closed and self._has_waited(self._closed[0])):
             if not (self._read() or self._close_if_passed()):
                 if self._timeline.finished and self._closed:

@@ -63,12 +63,20 @@ def subscribe(
     wait: bool = True,
     tls: ssl.SSLContext | None = None,
 ) -> "Subscription[Any]":
-    """A daemon's results, for `for` or `async for`. A lost connection is made again, for as long as it takes.
+    """Follow a daemon's results, with `for` or `async for`. A lost connection is always made again.
 
-    `url` is `HOST`, `HOST:PORT`, or the address of the dashboard or the stream. `token` defaults to
-    EVLIVE_TOKEN. Without `wait`, a daemon that is not there at first raises `SubscriptionError`; a refusal,
-    as of a wrong token or camera, always does. `tls` is for a certificate that the system does not trust.
-    With `changes`, every change and alert comes too, whatever `max_hz` is; `type` tells them from results.
+    Args:
+        url: `HOST`, `HOST:PORT`, or the address of the dashboard or the stream.
+        camera: Only this camera's results. By default all.
+        max_hz: At most this many results a second from each camera.
+        changes: Also give every change and alert, whatever `max_hz` is. `type` tells them from results.
+        token: By default the variable EVLIVE_TOKEN.
+        wait: Keep trying if the daemon is not there at first.
+        tls: For a certificate that the system does not trust.
+
+    Raises:
+        SubscriptionError: The address is malformed. Iterating raises it too if the daemon refuses, as it
+            does a wrong token or camera, or if it is absent at first and `wait` is false.
     """
     asked = {"camera": camera, "max_hz": max_hz, "changes": 1 if changes else None}
     query = {name: value for name, value in asked.items() if value is not None}

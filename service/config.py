@@ -45,10 +45,16 @@ class _Layer(NamedTuple):
 def load_config(
     path: Path | None, sources: Sequence[str], flags: Mapping[str, Any], used: Collection[str] = _KEYS
 ) -> Config:
-    """`sources`, if there are any, replace the file's cameras; one that names a camera there selects it.
+    """Gather the settings of the server and of each camera.
 
-    `used` has the top-level keys that the command heeds. Raises `SettingsError` for a wrong setting, and for
-    a flag that would do nothing.
+    Args:
+        path: A TOML file, if there is one.
+        sources: If there are any, they replace the file's cameras. One that names a camera there selects it.
+        flags: The command line's settings, as nested tables.
+        used: The top-level keys that the command heeds.
+
+    Raises:
+        SettingsError: A setting is wrong, or a flag would do nothing.
     """
     layers = _read_layers(path, flags)
     named, shared = _tables(layers)

@@ -18,7 +18,7 @@ from evlive.drivers import EvliveError
 from .alerts.store import AlertStore
 from .config import Config
 from .hub import Hub
-from .logs import say_once_for_all_laps
+from .logs import suppress_repeated_messages
 from .outputs import configured_outputs
 from .settings import ServerSettings
 from .signals import stop_signals
@@ -41,7 +41,7 @@ def run_daemon(config: Config) -> int:
     Raises `EvliveError` if no camera can be opened or waited for.
     """
     if any(camera.loop for camera in config.cameras.values()):
-        say_once_for_all_laps()
+        suppress_repeated_messages()
     sys.setswitchinterval(_SWITCH_INTERVAL_S)
     with (
         bind(config.server) as listener,
@@ -73,10 +73,10 @@ def _open_store(config: Config) -> Iterator[AlertStore]:
     """A look at the demo leaves no files behind, and one at a recording prunes no other run's clips."""
     settings, cameras = config.server, config.cameras.values()
     given = settings.model_fields_set & {"clips_dir", "clips_megabytes", "clips_days"}
-    if "clips_dir" in given or not all(each.is_bare_demo for each in cameras):
-        is_a_look = not (given or any(each.alerts for each in cameras))
+    if "clips_dir" in given or not all(each.is_demo_without_rules for each in cameras):
+        is_preview = not (given or any(each.alerts for each in cameras))
         folder = settings.clips_dir.expanduser()
-        yield AlertStore(folder, settings.clips_megabytes, settings.clips_days, spare_earlier=is_a_look)
+        yield AlertStore(folder, settings.clips_megabytes, settings.clips_days, spare_earlier=is_preview)
     else:
         with tempfile.TemporaryDirectory(prefix="evlive-", ignore_cleanup_errors=True) as name:
             yield AlertStore(Path(name), min(settings.clips_megabytes, _DEMO_CLIPS_MB), settings.clips_days)

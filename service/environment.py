@@ -9,18 +9,21 @@ from pydantic_settings import BaseSettings, EnvSettingsSource
 
 from evlive.drivers.errors import SettingsError
 
-from .validation import as_typed, nearest_key
+from .validation import nearest_key, parse_value
 
 _PREFIX = "evlive_"
 
 
 class _Variables(EnvSettingsSource):
     def decode_complex_value(self, field_name: str, field: object, value: str) -> Any:
-        return as_typed(value)
+        return parse_value(value)
 
 
 def read_environment(keys: Collection[str], file: Mapping[str, Any]) -> dict[str, Any]:
-    """The variables for these dotted keys, unchecked. A camera's or model's name is spelt as in `file`."""
+    """The variables for these dotted keys, as nested tables whose values are not yet checked.
+
+    A camera's or model's name is spelt as in `file`. A likely misspelling of a key raises `SettingsError`.
+    """
     tables: dict[str, Any] = {key: (dict, None) for key in keys if "." not in key}
     variables = _Variables(
         create_model("Environment", __base__=BaseSettings, **tables),

@@ -18,7 +18,7 @@ from .alerts.store import AlertStore
 from .alerts.video import VideoMaker
 from .camera import Camera, Report
 from .messages import CameraStatus, Latency, State, Summary, change_json
-from .outputs.changes import Changes
+from .outputs.changes import ChangeTracker
 from .outputs.output import Delivery, Output
 from .settings import CameraSettings
 
@@ -44,7 +44,7 @@ class Hub:
         }
         self.store = store
         self.alerts: dict[str, CameraAlerts] = {}
-        videos, only_demos = VideoMaker(), all(each.is_bare_demo for each in cameras.values())
+        videos, only_demos = VideoMaker(), all(each.is_demo_without_rules for each in cameras.values())
         for name, camera in self.cameras.items():
             try:
                 rules = checked_rules(camera.settings, demo_rules=only_demos)
@@ -57,7 +57,7 @@ class Hub:
         self._loop = loop
         self._room = {name: threading.Semaphore(_MAX_IN_FLIGHT) for name in cameras}
         self._latencies = {name: _Latencies() for name in cameras}
-        self._changes = {name: Changes(name) for name in cameras}
+        self._changes = {name: ChangeTracker(name) for name in cameras}
         self._summaries: dict[str, Summary] = {}
         self._announced: dict[str, tuple[State, str | None]] = dict.fromkeys(cameras, ("connecting", None))
         """Unlike a camera's own state, this is in step with the results that have been delivered."""
@@ -151,7 +151,7 @@ class Hub:
         for json in map(change_json, changes):
             for output in self.outputs:
                 output.send_change(camera, json)
-        if (summary := self.alerts[camera].watch.summary()) != self._summaries.get(camera):
+        if (summary := self.alerts[camera].evaluator.summary()) != self._summaries.get(camera):
             self._summaries[camera] = summary
             for output in self.outputs:
                 output.send_summary(camera, summary)

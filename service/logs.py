@@ -22,12 +22,12 @@ class _CompilerNotice(event.Listener):  # type: ignore[misc]
         pass
 
 
-def say_when_compiling() -> None:
+def log_when_compiling() -> None:
     """Log one line when the first kernel is found missing from the cache."""
     event.register("numba:compile", _CompilerNotice())
 
 
-def say_once_for_all_laps() -> None:
+def suppress_repeated_messages() -> None:
     """A recording on a loop would repeat its warnings, and the states of a damaged one, on every lap."""
     said: set[str] = set()
 

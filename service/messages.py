@@ -110,6 +110,8 @@ class CameraStatus(_Schema):
 
 
 class Status(_Schema):
+    """The daemon, and each of its cameras."""
+
     version: str = VERSION
     run_id: str = Field(description="Differs at each start of the daemon.")
     uptime_s: float
@@ -150,6 +152,8 @@ class Summary:
 
 
 class Problem(_Schema):
+    """Why a request was refused."""
+
     detail: str
 
 

@@ -20,7 +20,7 @@ def to_grey(surface: Image) -> tuple[NDArray[np.uint8], float]:
 
 
 def encode(grey: NDArray[np.uint8], image_format: str) -> bytes:
-    """`raw`, `jpeg` or `png`."""
+    """A grey image as `raw` bytes, row by row, or as a `jpeg` or `png` file."""
     if image_format == "raw":
         return grey.tobytes()
     quality = [cv2.IMWRITE_JPEG_QUALITY, 80] if image_format == "jpeg" else []

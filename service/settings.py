@@ -42,7 +42,7 @@ class CameraSettings(SourceSettings, PipelineSettings):
     """For the events that wait to be part of a clip. The default depends on whether a rule asks for clips."""
 
     @property
-    def is_bare_demo(self) -> bool:
+    def is_demo_without_rules(self) -> bool:
         """The demo has rules of its own, unless it is given some."""
         return self.source == "demo" and not self.alerts
 
@@ -130,6 +130,8 @@ _Topic: TypeAlias = Annotated[str, Field(pattern=r"^[^$+#\x00-\x1f][^+#\x00-\x1f
 
 
 class MqttSettings(_Table):
+    """The `[mqtt]` table."""
+
     url: Annotated[SecretStr, AfterValidator(_check_broker)]
     topic: _Topic = Field(default_factory=lambda: f"evlive/{socket.gethostname()}")
     results_hz: Annotated[float, Field(ge=0)] = 1.0
@@ -147,6 +149,8 @@ class MqttSettings(_Table):
 
 
 class ServerSettings(_Table):
+    """The settings that hold for the whole daemon, and not for one camera."""
+
     host: Annotated[str, Field(min_length=1)] = "127.0.0.1"
     port: Annotated[int, Field(ge=0, le=65535)] = DEFAULT_PORT
     allow_origins: Annotated[

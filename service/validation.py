@@ -39,7 +39,10 @@ def validate(model: type[_Model], values: Mapping[str, Any], where: str = "", st
 def refuse_unknown_keys(
     values: Mapping[str, Any], known: Collection[str], where: str, table: str = ""
 ) -> None:
-    """A table with no known keys, such as `biases`, may hold any."""
+    """Raise a `SettingsError`, which starts with `where`, for a key that is not among the dotted `known`.
+
+    A table with no known keys, such as `biases`, may hold any. `table` is the prefix of `values`' own keys.
+    """
     for name, value in values.items():
         key = table + name
         keys = [each.replace(f"{table}*", key, 1) if each.startswith(f"{table}*") else each for each in known]
@@ -69,7 +72,7 @@ def merge(*layers: Mapping[str, Any]) -> dict[str, Any]:
     return merged
 
 
-def as_typed(text: str) -> Any:
+def parse_value(text: str) -> Any:
     """A setting from a flag or a variable. A list is written as JSON; the field's type settles the rest."""
     if text.startswith("["):
         with contextlib.suppress(ValueError):

@@ -48,9 +48,11 @@ class AnnotatedVideo:
         self._stream.width, self._stream.height = self._size
 
     def wants(self, result: Result) -> bool:
+        """Whether this window is due to become a frame."""
         return result.seq >= self._frames * self._windows_per_frame
 
     def add(self, surface: Image, result: Result) -> None:
+        """Draw `result` on its signed surface, and append that as the next frame."""
         frame = np.asarray(
             cv2.cvtColor(cv2.resize(to_grey(surface)[0], self._size), cv2.COLOR_GRAY2BGR), np.uint8
         )

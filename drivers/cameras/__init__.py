@@ -11,7 +11,13 @@ __all__ = ["Survey", "find_driver", "open_camera", "survey_cameras"]
 
 
 def open_camera(name: str | None, settings: SourceSettings) -> Source:
-    """Open the camera of this name, which must have a driver, or else the first connected one."""
+    """Open the camera of this name, which must have a driver; for None, the first connected one.
+
+    Raises:
+        SourceLostError: It is absent, in use or not permitted.
+        SourceError: Its SDK does not load.
+        SettingsError: It refuses its address or a setting.
+    """
     name = name or _first_camera(settings)
     driver = find_driver(name)
     assert driver is not None

@@ -43,7 +43,9 @@ class ChildError(Exception):
         self.kind = kind
 
 
-class Frame(NamedTuple):
+class PipeFrame(NamedTuple):
+    """One unit of the pipe: a message, or else a batch. The IMU is still in the device's axes and units."""
+
     message: dict[str, Any]
     events: Events
     imu: ImuSamples
@@ -52,7 +54,10 @@ class Frame(NamedTuple):
 
 
 class Child:
-    """Read by one thread; any thread may close it. It cannot outlive this process, which holds its input."""
+    """The process that reads one camera. One thread reads it, and any thread may close it.
+
+    It cannot outlive this process, which holds its input. If `python` cannot be run, raises `ChildError`.
+    """
 
     def __init__(self, python: str, reader: type[Reader], request: dict[str, Any]) -> None:
         self.closed = False
@@ -81,9 +86,10 @@ class Child:
             self._poller.register(stream, select.POLLIN)
 
     def read_message(self) -> dict[str, Any]:
+        """The next message of a child that is starting. Raises `ChildError` as `read_frame` does."""
         return self.read_frame(START_LIMIT_S).message
 
-    def read_frame(self, limit_s: float) -> Frame:
+    def read_frame(self, limit_s: float) -> PipeFrame:
         """The next frame. A child that fails, ends or is silent for `limit_s` raises `ChildError`."""
         with self._lock:
             header = self._read(HEADER.size, np.uint8, limit_s)
@@ -94,7 +100,9 @@ class Child:
             if "error" in message:
                 raise self._with_complaints(message["error"], message["kind"])
             events = self._read(event_count, EVENT_DTYPE, limit_s)
-            return Frame(message, events, self._read(imu_count, IMU_DTYPE, limit_s), events_dropped, clock_us)
+            return PipeFrame(
+                message, events, self._read(imu_count, IMU_DTYPE, limit_s), events_dropped, clock_us
+            )
 
     def close(self) -> None:
         """Close the pipe, which tells the child to stop the camera, and kill it if it takes too long."""
@@ -162,7 +170,7 @@ class Child:
 
 
 def start_child(pythons: list[str], reader: type[Reader], request: dict[str, Any]) -> Child:
-    """Start a child under the first interpreter that can load the reader's SDK."""
+    """Start a child under the first of `pythons` that can load the reader's SDK, or raise `ChildError`."""
     broken = []
     for python in pythons:
         child = None

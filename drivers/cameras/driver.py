@@ -40,6 +40,8 @@ def _openeb_pythons(settings: SourceSettings) -> list[str]:
 
 @dataclass(frozen=True)
 class Driver:
+    """One kind of camera: how its sources are named, and what reads them."""
+
     scheme: str
     """A source is named `scheme` or `scheme:address`."""
     reader: type[Reader]
@@ -60,5 +62,6 @@ DRIVERS = (
 
 
 def find_driver(name: str) -> Driver | None:
+    """The driver for a source's name, such as `davis:00000123`, or None if it names no camera."""
     scheme = name.partition(":")[0].lower()
     return next((driver for driver in DRIVERS if driver.scheme == scheme), None)

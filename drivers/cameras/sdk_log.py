@@ -23,6 +23,7 @@ class SdkLog:
         self._complaints: list[str] = []
 
     def feed(self, output: bytes) -> None:
+        """Take the next bytes of the child's standard error. They may end within a line."""
         *lines, self._unfinished = (
             line[:_MAX_LINE_BYTES] for line in (self._unfinished + output).split(b"\n")
         )
@@ -35,5 +36,6 @@ class SdkLog:
                 self._complaints.append(found[1])
 
     def take_complaints(self) -> list[str]:
+        """The warnings and errors that have come since the last call."""
         complaints, self._complaints = self._complaints, []
         return complaints

@@ -3,11 +3,13 @@
 import logging
 from collections.abc import Iterator
 
+from typing_extensions import override
+
 from ..errors import EvliveError, SettingsError, SourceError, SourceLostError
 from ..packets import Packet
 from ..settings import SourceSettings
 from ..source import Sensor, Source
-from .child import ChildError, Frame, start_child
+from .child import ChildError, PipeFrame, start_child
 from .driver import Driver
 from .readers.reader import NO_CLOCK
 from .survey import permission_problem
@@ -60,6 +62,7 @@ class CameraSource(Source):
                 self.close()
                 raise SourceLostError(f"{self.name} was lost: {error}") from error
 
+    @override
     def close(self) -> None:
         self._child.close()
 
@@ -67,7 +70,7 @@ class CameraSource(Source):
         for complaint in self._child.sdk_log.take_complaints():
             logger.warning("%s: %s", self.name, complaint)
 
-    def _packet(self, frame: Frame) -> Packet:
+    def _packet(self, frame: PipeFrame) -> Packet:
         events, imu = frame.events, frame.imu
         width, height = self.sensor.width, self.sensor.height
         if len(events) and (events["x"].max() >= width or events["y"].max() >= height):

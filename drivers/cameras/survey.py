@@ -28,6 +28,7 @@ class Survey:
 
 
 def survey_cameras(settings: SourceSettings) -> list[Survey]:
+    """Ask each driver for its cameras, all at once. A driver's fault is reported in its `Survey`."""
     drivers = [driver for driver in DRIVERS if driver.surveyed]
     with ThreadPoolExecutor() as pool:
         return list(pool.map(lambda driver: _survey(driver, settings), drivers))

@@ -45,25 +45,6 @@ class Physique:
     seed: int = 0
 
 
-def random_physique(rng: np.random.Generator) -> Physique:
-    top, trousers, shoes = np.exp(rng.uniform(math.log(0.04), math.log(0.9), 3))
-    return Physique(
-        girth=rng.uniform(0.8, 1.4),
-        head_size=rng.uniform(0.9, 1.15) if rng.random() < 0.85 else rng.uniform(1.15, 1.6),
-        skin=rng.uniform(0.12, 0.75),
-        hair=rng.uniform(0.03, 0.4),
-        top=top,
-        trousers=trousers,
-        shoes=shoes,
-        long_sleeves=rng.random() < 0.5,
-        long_trousers=rng.random() < 0.75,
-        skirt=rng.random() < 0.12,
-        pattern=rng.uniform(0.03, 0.45),
-        shading=rng.uniform(0.1, 0.6),
-        seed=int(rng.integers(2**31)),
-    )
-
-
 class Body:
     """Draws one person in any pose, as tapered, shaded limbs that hide each other."""
 

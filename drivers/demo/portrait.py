@@ -11,6 +11,8 @@ _LEFT, _TOP, _RIGHT, _BOTTOM = -0.6, -0.3, 0.6, 1.2
 
 @dataclass(frozen=True, slots=True)
 class Portrait:
+    """A drawn head, its opacity, and where its face is."""
+
     image: Image
     alpha: Image
     box: tuple[float, float, float, float]
@@ -43,11 +45,13 @@ class Features:
 
 
 def random_portrait(rng: np.random.Generator, face_px: int = 112) -> Portrait:
+    """A random head whose face is `face_px` pixels high. One in ten has closed eyes."""
     features = random_features(rng)
     return draw_portrait(features, face_px, eyes_open=rng.uniform(0.7, 1.1) if rng.random() < 0.9 else 0.0)
 
 
 def random_features(rng: np.random.Generator) -> Features:
+    """A random face's proportions and shades."""
     return Features(
         skin=rng.uniform(0.25, 0.85),
         hair=rng.uniform(0.03, 0.2) if rng.random() < 0.75 else rng.uniform(0.2, 0.7),
@@ -69,7 +73,7 @@ def random_features(rng: np.random.Generator) -> Features:
 
 def draw_portrait(features: Features, face_px: int, eyes_open: float = 1.0) -> Portrait:
     """A head whose face is `face_px` tall. The eyes are shut at 0 and open at 1."""
-    easel = _Easel(face_px)
+    easel = _Canvas(face_px)
     half_width, turn, y = features.half_width, features.turn, easel.y
     jaw = half_width * (1 - 0.16 * np.clip((y - 0.5) / 0.5, 0, 1) ** 2)
     head = easel.oval(0, 0.42, jaw, 0.59, squareness=2.4)
@@ -105,7 +109,7 @@ def draw_portrait(features: Features, face_px: int, eyes_open: float = 1.0) -> P
     )
 
 
-class _Easel:
+class _Canvas:
     """A picture, and masks with soft edges to paint through."""
 
     def __init__(self, face_px: int) -> None:
@@ -137,6 +141,7 @@ class _Easel:
 
 
 def bump(x: Floats, y: Floats, at_x: float, at_y: float, width: float, height: float) -> Floats:
+    """A Gaussian of height 1 at (`at_x`, `at_y`), which falls to 1/e at `width` and `height` from there."""
     return np.asarray(np.exp(-(((x - at_x) / width) ** 2)) * np.exp(-(((y - at_y) / height) ** 2)))
 
 
@@ -159,7 +164,7 @@ def _lighting(features: Features, x: Floats, y: Floats) -> Floats:
     return np.asarray((0.35 + 0.65 * facing.clip(0)) * (1 - 0.3 * sockets))
 
 
-def _paint_eyes(easel: _Easel, features: Features, side: Floats, eyes_open: float) -> None:
+def _paint_eyes(easel: _Canvas, features: Features, side: Floats, eyes_open: float) -> None:
     eye_x, eye_y = features.eye_x, features.eye_y
     arch = eye_y - 0.1 + 2.2 * (side - eye_x - 0.02) ** 2
     easel.paint(0.85 * easel.oval(eye_x + 0.01, arch, 0.11, features.brow, x=side), min(features.hair, 0.2))
@@ -172,7 +177,7 @@ def _paint_eyes(easel: _Easel, features: Features, side: Floats, eyes_open: floa
     easel.paint(eyeball * easel.oval(eye_x, eye_y - 0.004, 0.036, 0.036, x=side), 0.06)
 
 
-def _paint_nose_and_mouth(easel: _Easel, features: Features, side: Floats) -> None:
+def _paint_nose_and_mouth(easel: _Canvas, features: Features, side: Floats) -> None:
     skin, mouth_x = features.skin, features.mouth_x
     easel.paint(0.8 * bump(side, easel.y, 0.048, features.nose_y + 0.038, 0.032, 0.016), 0.2 * skin)
     easel.paint(0.3 * bump(side, easel.y, 0.092, features.nose_y + 0.012, 0.016, 0.035), 0.3 * skin)

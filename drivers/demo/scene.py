@@ -51,6 +51,7 @@ class DemoScene:
         ]
 
     def __call__(self, t_s: float) -> list[Layer]:
+        """The layers at `t_s` seconds, back to front."""
         joints_px, head = self._posture(t_s)
         blink = min(1.0, (t_s + 1) % _BLINK_PERIOD_S / _BLINK_S)
         portrait = self._portraits[round(math.sin(math.pi * blink) * (_EYELID_STEPS - 1))]
@@ -93,6 +94,8 @@ class DemoScene:
 
 
 class DemoCamera(SimulatedCamera):
+    """Films `DemoScene` at 480x360, with a gyro. Without `duration_s` it never ends."""
+
     format = "demo"
 
     def __init__(self, duration_s: float | None = None) -> None:

@@ -29,8 +29,13 @@ def open_file(
 ) -> Source:
     """Open a recording, an ordinary video, or a folder that holds one recording.
 
-    Raises a `SourceError` that says what is wrong with it. `chunk_bytes` is how much is decoded at a time;
-    the events do not depend on it.
+    Args:
+        path: Its format is recognised by its content.
+        settings: What the file does not say itself, or says wrongly.
+        chunk_bytes: How much is decoded at a time. The events do not depend on it.
+
+    Raises:
+        SourceError: It cannot be read, or needs an option. The message says which.
     """
     path = _recording_in(Path(path))
     if (reader := find_reader(path)) == VIDEO:

@@ -42,6 +42,8 @@ _ACCEL_COUNTS = {"2": 16384.0, "4": 8192.0, "8": 4096.0, "16": 2048.0}
 
 
 class Aedat2Source(WordSource):
+    """Events of one camera, turned upright, and a DAVIS's IMU. The size comes from the chip's name."""
+
     format = "aedat2"
 
     def _open(self) -> Size:

@@ -30,6 +30,8 @@ _IMU_SEARCH_BYTES = 1 << 22
 
 
 class Aedat3Source(WordSource):
+    """The polarity and IMU packets of one of the header's sources."""
+
     format = "aedat3"
 
     def _open(self) -> Size | None:

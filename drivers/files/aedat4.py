@@ -30,6 +30,8 @@ _MAX_CHECKED_INDEX_BYTES = 4 << 20  # it is unpacked whole
 
 
 class Aedat4Source(FileSource):
+    """One event stream, and the IMU stream of the same camera."""
+
     format = "aedat4"
     _library_errors = HEADER_ERRORS
 

@@ -16,7 +16,7 @@ _PINHOLE_MODELS = {"none", "radialtangential", "radtan", "plumb_bob", "rational_
 _NO_LENS = "holds no usable lens; give DV's JSON or XML, OpenCV's, ROS's or Kalibr's file, or a calib.txt"
 
 
-class Camera(NamedTuple):
+class CalibratedCamera(NamedTuple):
     """One camera of a calibration."""
 
     name: str
@@ -42,7 +42,11 @@ class Camera(NamedTuple):
 
 
 def read_lens(path: Path, sensor: Sensor, source_name: str) -> Lens:
-    """The file's only camera or, if it has several, the one whose serial number ends `source_name`."""
+    """The lens of the file's only camera or else of the one whose serial number ends `source_name`.
+
+    Raises:
+        SettingsError: The file cannot be read, or has no pinhole lens for a sensor of this size.
+    """
     try:
         return _choose(read_cameras(path), source_name).lens(sensor.width, sensor.height)
     except OSError as error:
@@ -51,7 +55,7 @@ def read_lens(path: Path, sensor: Sensor, source_name: str) -> Lens:
         raise SettingsError(f"{path} {error}") from error
 
 
-def read_cameras(path: Path | zipfile.Path) -> list[Camera]:
+def read_cameras(path: Path | zipfile.Path) -> list[CalibratedCamera]:
     """At least one camera, or an `OSError`, or a `ValueError` that reads on from the file's name."""
     with path.open("rb") as file:
         content = file.read(MAX_FILE_BYTES + 1)
@@ -64,10 +68,10 @@ def read_cameras(path: Path | zipfile.Path) -> list[Camera]:
     return [first, *others]
 
 
-def kalibr_camera(name: str, entry: Mapping[str, Any]) -> Camera:
+def kalibr_camera(name: str, entry: Mapping[str, Any]) -> CalibratedCamera:
     """From Kalibr's keys. DSEC has them too, but calls the intrinsics `camera_matrix`."""
     width, height = entry["resolution"]
-    return Camera(
+    return CalibratedCamera(
         name,
         [int(width), int(height)],
         [float(value) for value in entry.get("intrinsics", entry.get("camera_matrix"))],
@@ -76,7 +80,7 @@ def kalibr_camera(name: str, entry: Mapping[str, Any]) -> Camera:
     )
 
 
-def _choose(cameras: list[Camera], source_name: str) -> Camera:
+def _choose(cameras: list[CalibratedCamera], source_name: str) -> CalibratedCamera:
     serial = source_name.partition(":")[2]
     for camera in cameras:
         if len(cameras) == 1 or camera.name.rpartition("_")[2] == serial:
@@ -85,15 +89,15 @@ def _choose(cameras: list[Camera], source_name: str) -> Camera:
     raise ValueError(f"holds {names}, and {source_name} has none of those serial numbers; set lens")
 
 
-def _cameras(text: str) -> Iterator[Camera]:
+def _cameras(text: str) -> Iterator[CalibratedCamera]:
     if re.fullmatch(r"(?:#[^\n]*\n)*[-+.,\deE\s]+", text):  # fx fy cx cy k1 k2 p1 p2 k3
         numbers = [float(cell) for cell in re.sub("#.*|,", " ", text).split()]
         if len(numbers) in (4, 8, 9):
-            yield Camera("", [], numbers[:4], numbers[4:], "radtan")
+            yield CalibratedCamera("", [], numbers[:4], numbers[4:], "radtan")
         return
     tree = _parse(text)
     for entry in tree.get("cameras", {}).values():  # DV's JSON, whose numbers are strings
-        yield Camera(
+        yield CalibratedCamera(
             entry["name"],
             [int(side) for side in entry["resolution"]],
             [float(value) for value in (*entry["focalLength"], *entry["principalPoint"])],
@@ -106,7 +110,7 @@ def _cameras(text: str) -> Iterator[Camera]:
         if isinstance(entry, dict) and isinstance(entry.get("camera_matrix"), dict):
             fx, _, cx, _, fy, cy, *_ = entry["camera_matrix"]["data"]
             is_fisheye = tree.get("use_fisheye_model") or tree.get("fisheye_model")
-            yield Camera(
+            yield CalibratedCamera(
                 str(name),
                 [int(entry[side]) for side in ("image_width", "image_height") if side in entry],
                 [fx, fy, cx, cy],

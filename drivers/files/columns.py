@@ -44,6 +44,7 @@ def find_roles(names: Sequence[str]) -> list[int] | None:
 
 
 def is_camera_name(name: str) -> bool:
+    """Whether a column of this name, such as `cam` or `sensor_id`, tells cameras apart."""
     return bool(re.fullmatch(r"\W*(cam|camera|sensor)[ _]?(id|idx|index|number)?\W*", name, re.IGNORECASE))
 
 
@@ -59,10 +60,12 @@ def describe_order(places: Sequence[int]) -> str:
 
 
 def is_polarity(values: Column) -> bool:
+    """Whether all the values are -1, 0 or 1."""
     return bool(np.isin(values, (-1, 0, 1)).all())
 
 
 def is_rising(values: Column) -> bool:
+    """Whether they rarely fall."""
     return is_rare(values[1:] < values[:-1])
 
 
@@ -72,10 +75,12 @@ def is_sorted(values: Column) -> bool:
 
 
 def is_within(values: Column, limit: int) -> bool:
+    """Whether they rarely reach `limit`."""
     return is_rare(values >= limit)
 
 
 def is_rare(flags: NDArray[np.bool_]) -> bool:
+    """Whether so few flags are set that they may be strays."""
     return bool(flags.sum() <= _STRAY_SHARE * len(flags))
 
 

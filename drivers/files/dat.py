@@ -12,6 +12,8 @@ _PIXEL_EVENT_TYPES = (0, 12)
 
 
 class DatSource(WordSource):
+    """Pixel events of version 2. Their 32-bit times run on across an overflow."""
+
     format = "dat"
     _library_errors = (ValueError,)
 

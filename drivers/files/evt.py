@@ -249,6 +249,8 @@ def _decode_evt3(words: Words, state: Integers, out: Integers) -> tuple[int, int
 
 @dataclass(frozen=True)
 class Encoding:
+    """One of Prophesee's encodings: the type of its words, and its two kernels."""
+
     word_dtype: str
     count_events: Callable[[Words], int]
     """No fewer than `decode` will keep, since it does not check."""

@@ -10,12 +10,13 @@ from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
+from typing_extensions import override
 
 from ..errors import SourceError
 from ..lens import Lens
 from ..packets import Events, ImuSamples, Packet, make_events
 from ..source import Sensor, Source
-from .calibration import Camera
+from .calibration import CalibratedCamera
 from .errors import FormatError
 from .event_words import as_words, keep_on_sensor
 from .interleave import NO_IMU, interleave
@@ -41,7 +42,7 @@ class FileSource(Source):
     _usual_sizes: Sequence[Size] = ()
     """If no size is stated, the first that holds the events is taken."""
     _rows_from_bottom = False
-    _calibration: tuple[Camera, str] | None = None
+    _calibration: tuple[CalibratedCamera, str] | None = None
     """A lens that came with the file, and where it was."""
 
     def __init__(self, path: Path, settings: FileSettings, chunk_bytes: int) -> None:
@@ -87,9 +88,11 @@ class FileSource(Source):
         return iter(())
 
     @property
+    @override
     def progress(self) -> float:
         return self._progress
 
+    @override
     def close(self) -> None:
         self._closed = True
         self._resources.close()
@@ -204,7 +207,11 @@ class FileSource(Source):
 
 
 def choose_stream(streams: Iterable[str], wanted: str | None) -> str:
-    """The only stream, or the one that `wanted` is or is a part of, as `left` is of `davis/left/events`."""
+    """The only stream, or the one that `wanted` is or is a part of, as `left` is of `davis/left/events`.
+
+    Raises:
+        FormatError: That leaves none or several. The message lists them.
+    """
     chosen = streams = list(streams)
     if wanted in streams:
         return str(wanted)

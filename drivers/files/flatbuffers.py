@@ -21,10 +21,12 @@ class Table:
         self._vtable = self._position - self._read("<i", self._position)
 
     def scalar(self, field: int, layout: str, default: int = 0) -> Any:
+        """A field's value, by its `struct` layout, or `default` if it was not written."""
         position = self._find(field)
         return self._read(layout, position) if position else default
 
     def vector(self, field: int, item_bytes: int) -> memoryview:
+        """A view of a vector of structs or bytes. An absent one is empty."""
         start, count = self._vector(field, item_bytes)
         return self._data[start : start + count * item_bytes]
 

@@ -67,6 +67,7 @@ def find_reader(path: Path) -> str:
 
 
 def is_bag_folder(path: Path) -> bool:
+    """Whether this folder holds the metadata of a ROS 2 bag."""
     try:
         return b"rosbag2_bagfile_information" in _read_head(path / ROS_FOLDER_MARK)
     except SourceError:

@@ -82,6 +82,7 @@ class GyroColumns:
         )
 
     def time_unit(self, times: Column) -> TimeUnit:
+        """The unit that fits the first `times`. Raises `FormatError` if they are too few, or none fits."""
         if len(times := times[np.abs(times) < 1e30][:ROWS_TO_JUDGE]) < 2:
             raise FormatError("it has no lines of `t gx gy gz`, or only one")
         return gyro_time_unit(self.time_name, times)

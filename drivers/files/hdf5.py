@@ -21,6 +21,8 @@ _CACHED_CHUNKS = 7
 
 
 class Hdf5Source(ArraySource):
+    """Any table of events in an HDF5 file, which may be one of MATLAB 7.3."""
+
     format = "hdf5"
     _library_errors = (OSError, ValueError, KeyError, RuntimeError, TypeError)
 

@@ -7,7 +7,7 @@ from itertools import islice
 
 from ..errors import SourceError
 from ..packets import Events, ImuSamples, Packet, make_events, make_imu
-from ..timeline import Stretch, follow
+from ..timeline import Stretch, judge_stream
 
 NO_IMU = make_imu()
 
@@ -27,7 +27,7 @@ def interleave(packets: Iterator[Packet], imu_chunks: Iterator[ImuSamples]) -> I
 
     if imu.is_empty:
         yield from packets
-    for stretch, now_us in follow(event_chunks()):
+    for stretch, now_us in judge_stream(event_chunks()):
         if stretch.rewound:
             yield from _alone(imu.finish_clock())
         if len(stretch.records):
@@ -80,6 +80,6 @@ class _ImuCursor:
 
     def _stretches(self, chunks: Iterator[ImuSamples]) -> Iterator[tuple[Stretch, int]]:
         try:
-            yield from (item for item in follow(chunks) if len(item[0].records) or item[0].rewound)
+            yield from (item for item in judge_stream(chunks) if len(item[0].records) or item[0].rewound)
         except SourceError as error:
             self.error = error

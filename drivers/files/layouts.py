@@ -72,6 +72,7 @@ class Layout:
     """Which of a lens file's cameras."""
 
     def has_marks(self, marks: Marks) -> bool:
+        """Whether each of its patterns is found in a file's marks."""
         return all(re.search(getattr(self, name), mark) for name, mark in marks._asdict().items())
 
 

@@ -23,6 +23,8 @@ _STRUCT_CLASS, _NUMERIC_CLASSES, _COMPLEX_FLAG = 2, range(6, 16), 0x800
 
 
 class MatlabSource(ArraySource):
+    """Any table of events among the file's numeric variables and its structs' fields."""
+
     format = "mat"
     _library_errors = (struct.error, zlib.error, ValueError, LookupError, TypeError, RecursionError)
 

@@ -15,6 +15,8 @@ _MAX_FALL_US = 100_000
 
 
 class NmnistSource(WordSource):
+    """Events on N-MNIST's 34x34 pixels or, if they do not fit those, on N-Caltech101's 240x180."""
+
     format = "nmnist"
 
     def _open(self) -> None:

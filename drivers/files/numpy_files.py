@@ -23,6 +23,8 @@ _NPY_ERRORS = (ValueError, TypeError, SyntaxError, tokenize.TokenError)
 
 
 class NpySource(ArraySource):
+    """One array of records, or one matrix."""
+
     format = "npy"
     _library_errors: tuple[type[Exception], ...] = _NPY_ERRORS
 
@@ -31,6 +33,8 @@ class NpySource(ArraySource):
 
 
 class NpzSource(ArraySource):
+    """Any table of events in the archive, with its size and IMU."""
+
     format = "npz"
     _library_errors = (*_NPY_ERRORS, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError)
 

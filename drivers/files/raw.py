@@ -25,6 +25,8 @@ np.empty(8 << 20, np.uint8)
 
 
 class RawSource(WordSource):
+    """EVT2, EVT2.1 or EVT3. Events before the first time word are dropped and counted."""
+
     _library_errors = (ValueError,)
 
     def _open(self) -> tuple[int, int] | None:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from ..packets import Events, make_events
 from .aedat3 import POLARITY_RECORD, polarity_events
-from .calibration import Camera
+from .calibration import CalibratedCamera
 from .errors import FormatError
 from .evt import ENCODINGS, Decoder
 from .sizes import Size
@@ -34,6 +34,7 @@ class Message:
         self.take_bytes()
 
     def take(self, code: str, count: int = 1) -> tuple[Any, ...]:
+        """The next `count` values of a `struct` code. Past the message's end, raises `struct.error`."""
         size = struct.calcsize(f"<{code}")
         if self.is_cdr and count:
             self.position += -self.position % size
@@ -42,6 +43,7 @@ class Message:
         return values
 
     def take_bytes(self) -> memoryview:
+        """The next array of bytes, which follows its length."""
         (length,) = self.take("I")
         self.position += length
         if self.position > len(self.data):
@@ -49,9 +51,11 @@ class Message:
         return self.data[self.position - length : self.position]
 
     def take_text(self) -> str:
+        """The next string."""
         return bytes(self.take_bytes()).rstrip(b"\0").decode(errors="replace")
 
     def take_size(self) -> Size:
+        """The next height and width, as width and height."""
         height, width = self.take("I", 2)
         return width, height
 
@@ -62,6 +66,7 @@ class EventArrays:
     undated = 0
 
     def decode(self, message: Message) -> Events:
+        """A message's events, in ROS time. A damaged one raises `struct.error`."""
         message.take_size()
         (count,), data, start = message.take("I"), message.data, message.position
         length = count * 16 - 3 if message.is_cdr and count else count * 13
@@ -88,9 +93,11 @@ class EventPackets:
 
     @property
     def undated(self) -> int:
+        """How many events have come before the first time word. They cannot be delivered."""
         return sum(decoder.undated for decoder in self._decoders.values())
 
     def decode(self, message: Message) -> Events:
+        """A message's events. Damage raises `struct.error`, and an unknown encoding `FormatError`."""
         base_ns, encoding, payload = packet_fields(message)
         if encoding in ENCODINGS:
             if encoding not in self._decoders:
@@ -130,11 +137,11 @@ def imu_fields(message: Message) -> tuple[float, ...]:
     return *values[13:16], *values[25:28]
 
 
-def camera_info(message: Message, topic: str) -> Camera:
+def camera_info(message: Message, topic: str) -> CalibratedCamera:
     """A `sensor_msgs/CameraInfo`. An uncalibrated camera's focal length is 0."""
     size, model = message.take_size(), message.take_text()
     distortion = message.take("d", *message.take("I"))
     fx, _, cx, _, fy, cy, *_ = message.take("d", 9)
-    return Camera(
+    return CalibratedCamera(
         topic, list(size) if all(size) else [], [fx, fy, cx, cy], list(distortion), model or "plumb_bob"
     )

@@ -41,6 +41,8 @@ _MAX_MEMBERS_TRIED = 50
 
 
 class TextSource(TableSource):
+    """A table with one event on each line."""
+
     format = "text"
     _library_errors = _UNPACKING_ERRORS
 

@@ -37,6 +37,7 @@ class LineFormat:
         return None
 
     def split(self, line: str) -> list[str]:
+        """A line's cells, without their quotes and surrounding spaces."""
         if len(self.separator) > 1:
             return [cell.strip("\"'") for cell in re.findall(f"[^{self.separator}]+", line)]
         printable = line.replace("\0", "\ufffd").replace("\r", " ")  # `csv` refuses these
@@ -44,6 +45,7 @@ class LineFormat:
         return [cell.strip().strip("'") for cell in cells]
 
     def count_numbers(self, line: str) -> int:
+        """How many cells are numbers. A comment has none, and neither has a header of 0, 1, 2 and so on."""
         numbers = list(filter(is_number, self.split(line)))
         is_numbered_header = numbers == [str(place) for place in range(len(numbers))]  # as pandas writes
         return 0 if is_comment(line) or is_numbered_header else len(numbers)
@@ -63,6 +65,7 @@ class LineFormat:
         return names if len(names) == count and not any(map(is_number, names)) else [""] * count, None
 
     def split_header(self, line: str, count: int, find: FindPlaces) -> list[str]:
+        """The names in a line that may head `count` columns, even if it is a comment or a sentence."""
         line, comment_signs = re.subn(r"^[\s\ufeff]*(#|%|//)+\s*([\w -]+:\s*)*", "", line)
         line = re.sub(r"(?<![\s,;|]) +(?=[(\[])", "", line.lstrip("\ufeff"))  # a unit stays with its name
         names = self.split(line) if len(self.separator) == 1 else []
@@ -84,16 +87,20 @@ def split_names(text: str) -> list[str]:
 
 
 def is_comment(line: str) -> bool:
+    """Whether a line starts with `#`, `%` or `//`."""
     return bool(_COMMENT.match(line))
 
 
 def is_blank(line: str) -> bool:
+    """Whether a line is a comment, or holds only separators."""
     return is_comment(line) or not line.strip(' \t,;|"\x1a\ufeff')
 
 
 def is_number(cell: str) -> bool:
+    """Whether a cell is a number, with a decimal point or comma, or is `true` or `false`."""
     return bool(_NUMBER.fullmatch(cell))
 
 
 def parse_number(cell: str) -> float:
+    """The value of a cell. One that is no number raises `ValueError`."""
     return float(_WORDS.get(cell.lower(), cell).replace(",", ".").replace("\N{MINUS SIGN}", "-"))

@@ -26,6 +26,8 @@ _THOUSANDS_OR_DECIMALS = re.compile(r"[1-9],\d{3}")
 
 @dataclass(frozen=True)
 class TextRows:
+    """The rows in one piece of text, with the number of each one's line."""
+
     values: NDArray[np.float64]
     """A row for each wanted column."""
     lines: NDArray[np.int64]
@@ -39,6 +41,7 @@ class TextRows:
         return is_open and self.lines[-1] == self.first_line + self.text.count("\n")
 
     def error(self, row: int, problem: str) -> FormatError:
+        """An error that names and quotes the line of this row, and says `problem` of it."""
         number = int(self.lines[row])
         return LineError(number, self.text.split("\n")[number - self.first_line], problem)
 

@@ -65,6 +65,7 @@ def check_precision(sample: Column, unit: TimeUnit) -> None:
 
 
 def microseconds_in(unit: TimeUnit) -> float:
+    """The length of one unit, in microseconds."""
     return 1e6 / PER_SECOND[unit]
 
 

@@ -15,6 +15,8 @@ _SECTOR_BYTES = 512
 
 
 class WordSource(FileSource):
+    """Adds readers of the header and of the words, which notice a cut or a blank sector."""
+
     def _read_header_lines(self, prefix: bytes, last: bytes) -> tuple[list[str], int]:
         """The text of the leading lines that start with `prefix`, and where the data starts."""
         lines, position = [], 0

@@ -83,8 +83,10 @@ class GyroLines:
 
 
 def is_plausible(sample: Sample) -> bool:
+    """Whether a real gyro could have given this time and these rates."""
     return abs(sample[0]) < 2**62 and not any(abs(rate) > MAX_GYRO_RAD_S for rate in sample[1:])
 
 
 def implausible_error(path: Path) -> SettingsError:
+    """The error for a gyro whose samples keep failing `is_plausible`."""
     return SettingsError(f"{path} {TOO_FAST}")

@@ -11,6 +11,8 @@ from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
+from typing_extensions import override
+
 from ..clock_offset import CRYSTAL_DRIFT, ClockOffset
 from ..errors import EvliveError, SourceLostError
 from ..packets import Packet, make_imu
@@ -70,6 +72,7 @@ class LiveGyro(SourceWrapper):
                     readings.append(reading)
             yield replace(packet, imu=make_imu(times_us, readings or 0.0))
 
+    @override
     def close(self) -> None:
         self._closed.set()
         super().close()

@@ -24,6 +24,7 @@ class ImuQueue:
         self._taken_until_us: int | None = None
 
     def add(self, samples: ImuSamples) -> None:
+        """Take the source's next samples."""
         while len(self._runs) > _MAX_RUNS:
             self._runs.popleft()
         if len(samples) == 1:  # the usual batch of a live camera

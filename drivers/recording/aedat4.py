@@ -6,6 +6,7 @@ from xml.etree import ElementTree
 
 import lz4.frame
 import numpy as np
+from typing_extensions import override
 
 from ..files.aedat4_packets import IMU_TABLE, MAGIC, NO_INDEX, PACKET_HEADER, imu_vectors
 from ..files.event_words import clear_padding
@@ -24,6 +25,9 @@ _INDEX_ENTRY = struct.Struct("<q8sqqq")
 
 
 class Aedat4Encoder(Encoder):
+    """A stream of events and, if the sensor has an IMU, a stream of its samples."""
+
+    @override
     def header(self, index_start: int | None = None) -> bytes:
         description = self._describe_streams()
         # The root's offset and identifier; its vtable; then compression, description and index position.
@@ -43,6 +47,7 @@ class Aedat4Encoder(Encoder):
             _add_stream(streams, _IMU_STREAM, "imu", "IMUS", {})
         return ElementTree.tostring(root, encoding="unicode").encode()
 
+    @override
     def encode(self, events: Events, imu: ImuSamples, position: int) -> Block:
         packets = []
         if len(imu) and self._sensor.has_imu:
@@ -62,9 +67,11 @@ class Aedat4Encoder(Encoder):
             data += header + packed
         return Block(data, len(events), len(imu) * self._sensor.has_imu, index)
 
+    @override
     def footer(self, index: bytes) -> bytes:
         return _compress(pack_tables(b"FTAB", np.frombuffer(index, _INDEX_TABLE)))
 
+    @override
     def max_footer_bytes(self, index_bytes: int) -> int:
         return 128 + index_bytes * 3 // 2
 

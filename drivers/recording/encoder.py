@@ -29,14 +29,19 @@ class Encoder(ABC):
 
     @abstractmethod
     def header(self, index_start: int | None = None) -> bytes:
-        """Always of one length, since it is written again after the first block and at the end."""
+        """The file's first bytes. `index_start` is the footer's position, once that is known.
+
+        They are always of one length, since they are written again after the first block and at the end.
+        """
 
     @abstractmethod
     def encode(self, events: Events, imu: ImuSamples, position: int) -> Block:
-        """The block to be written at `position`."""
+        """The block for these events and samples, which will be written at byte `position`."""
 
     def footer(self, index: bytes) -> bytes:
+        """The file's last bytes, from all the blocks' `index_entries`."""
         return b""
 
     def max_footer_bytes(self, index_bytes: int) -> int:
+        """The most that `footer` can give for an index of this length, so that a size cap leaves room."""
         return 0

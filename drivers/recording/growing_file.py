@@ -25,6 +25,8 @@ _Answer = TypeVar("_Answer")
 
 
 class Totals(NamedTuple):
+    """What a file holds after some block, without its footer."""
+
     size_bytes: int
     index_bytes: int = 0
     events: int = 0
@@ -64,10 +66,12 @@ class RecordingFile:
 
     @property
     def totals(self) -> Totals:
+        """What has reached the file so far."""
         return self._history[-1]
 
     @property
     def size_bytes(self) -> int:
+        """The file's length, with its footer once it is finished."""
         return self.totals.size_bytes + self._footer_bytes
 
     def create(self, next_free_name: bool) -> None:

@@ -1,6 +1,7 @@
 """Writes Prophesee RAW in EVT2."""
 
 import numpy as np
+from typing_extensions import override
 
 from ..errors import SettingsError
 from ..files.evt import EVT2_PERIOD_US, TIME_HIGH
@@ -27,6 +28,7 @@ class RawEncoder(Encoder):
         super().__init__(sensor, notes)
         self._has_offset = False
 
+    @override
     def header(self, index_start: int | None = None) -> bytes:
         width, height = self._sensor.width, self._sensor.height
         fields = {
@@ -37,6 +39,7 @@ class RawEncoder(Encoder):
         }
         return "".join([*(f"% {key} {value}\n" for key, value in fields.items()), "% end\n"]).encode()
 
+    @override
     def encode(self, events: Events, imu: ImuSamples, position: int) -> Block:
         if len(events) and not self._has_offset:
             self._has_offset = True

@@ -47,6 +47,7 @@ class RecordingReport:
 
     @property
     def complete(self) -> bool:
+        """Whether nothing has been lost."""
         return self.problem is None
 
     def __str__(self) -> str:
@@ -61,11 +62,21 @@ class RecordingReport:
 
 
 class Recorder:
-    """Records to a new `.aedat4` or `.raw` file, which only its own thread opens, writes and closes.
+    """Records to a new file, which only its own thread opens, writes and closes.
 
-    `max_seconds` counts the source's time. With `next_free_name`, a name that is taken gets a number. Up to
-    `buffer_bytes` wait for the disk; a packet that finds the buffer full is lost whole, and counted. Settings
-    that cannot work raise `SettingsError`. The disk's faults raise nothing: they are in the `report`.
+    The disk's faults raise nothing: they are in the `report`.
+
+    Args:
+        path: It ends in `.aedat4` or `.raw`. No file is ever overwritten.
+        sensor: That of the packets.
+        max_seconds: Stop after this much of the source's time.
+        max_bytes: Keep the file within this size.
+        simulated: Mark the events as not a camera's.
+        next_free_name: Give a name that is taken a number.
+        buffer_bytes: How much may wait for the disk. A packet that finds no room is lost whole, and counted.
+
+    Raises:
+        SettingsError: The format is unknown or cannot hold this sensor, or a cap leaves no room.
     """
 
     def __init__(

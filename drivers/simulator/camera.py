@@ -5,6 +5,7 @@ import math
 from collections.abc import Callable, Iterator
 
 import numpy as np
+from typing_extensions import override
 
 from ..errors import SourceError
 from ..lens import USUAL_FOCAL_PER_SIDE, Lens
@@ -23,10 +24,20 @@ def flicker(depth: float, frequency_hz: float = 100.0) -> Callable[[float], floa
 
 
 class SimulatedCamera(Source):
-    """Draws the scene `step_hz` times a second and yields a packet for each step. Time starts at zero.
+    """Films a scene, and yields a packet for each step. Time starts at zero, and it plays only once.
 
-    Brightness changes steadily within a step, so steps should move edges by two pixels at most. The camera
-    has an IMU if it has a `shake`. Without `duration_s` it runs until the scene ends.
+    Args:
+        scene: Takes a time in seconds, and gives the layers. It ends by giving none.
+        width: The sensor's width in pixels.
+        height: Its height.
+        duration_s: How long to film, if not to the scene's end.
+        pixels: The sensor's thresholds and noise.
+        shake: How the camera moves. With one, the camera has an IMU.
+        light: Takes a time in seconds, and gives a factor for the brightness.
+        focal_px: By default that of a DAVIS-346's usual lens, scaled to this width.
+        step_hz: Drawings a second. Between two, edges should move by two pixels at most.
+        seed: For the pixels' mismatch and noise.
+        name: The source's name.
     """
 
     format = "simulation"
@@ -63,6 +74,7 @@ class SimulatedCamera(Source):
         return self._views(t_s, [nearness])[0]
 
     @property
+    @override
     def progress(self) -> float | None:
         return min(1.0, self._t_s / self._duration_s) if self._duration_s else None
 

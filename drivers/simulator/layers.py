@@ -52,6 +52,7 @@ class Compositor:
         self._background: tuple[Image, Floats, Image] | None = None
 
     def draw(self, layers: Sequence[Layer], homographies: Sequence[Floats]) -> Image:
+        """A new image of the layers, back to front. Each homography takes a layer's pixels to the image's."""
         frame = self._draw_background(layers[0].image, homographies[0]).copy()
         for layer, homography in zip(layers[1:], homographies[1:], strict=True):
             self._draw_over(frame, layer, homography)

@@ -2,6 +2,8 @@
 
 from functools import partial
 
+from typing_extensions import override
+
 from ..frontend import Observation
 from ..slow_job import SlowJob
 from ..stage import Context, Stage, Turn
@@ -25,12 +27,14 @@ class CustomStage(Stage[dict[str, CustomSettings], dict[str, Answer | None]]):
         self.jobs = {_task(name): SlowJob(1, 1, context.new_worker(), brief=False) for name in settings}
         self.reset()
 
+    @override
     def reset(self) -> None:
         self._answers: dict[str, Answer | None] = dict.fromkeys(self._models)
         self._outdated = set(self._models)
         self._failing: set[str] = set()
         self._may_start = False
 
+    @override
     def step(self, seen: Observation, turn: Turn) -> dict[str, Answer | None]:
         if len(seen.view.events):
             self._outdated = set(self._models)
@@ -49,6 +53,7 @@ class CustomStage(Stage[dict[str, CustomSettings], dict[str, Answer | None]]):
         self._may_start = turn.may_run("custom")
         return {name: answer for name, answer in self._answers.items() if self.settings[name].enabled}
 
+    @override
     def finish(self, seen: Observation, turn: Turn) -> None:
         if not self._may_start:
             return

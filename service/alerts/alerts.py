@@ -15,12 +15,12 @@ from evlive.models.frontend import FrontEndSettings
 
 from ..camera import Camera, Report
 from ..messages import Alert, RuleStatus, change_json
-from .clip import Clip
+from .clip_writer import ClipWriter
+from .evaluator import RuleEvaluator
 from .history import History
 from .rules import MANUAL, Rule
 from .store import AlertStore
 from .video import VideoJob, VideoMaker
-from .watch import Watch
 from .webhook import Webhook
 
 logger = logging.getLogger(__name__)
@@ -39,7 +39,7 @@ class CameraAlerts:
     def __init__(self, camera: Camera, rules: dict[str, Rule], store: AlertStore, videos: VideoMaker) -> None:
         self._camera, self._store, self._videos = camera, store, videos
         self.rules = rules
-        self.watch = Watch(camera.id, rules)
+        self.evaluator = RuleEvaluator(camera.id, rules)
         keep_s = max(rule.clip_before_s for rule in (_MANUAL_RULE, *rules.values()))
         is_asked_for = any(rule.enabled and rule.wants_clip for rule in camera.settings.alerts.values())
         usual_mb = _MEMORY_MB if is_asked_for else _MEMORY_WITHOUT_RULES_MB
@@ -49,7 +49,7 @@ class CameraAlerts:
             for name, rule in rules.items()
             if rule.webhook
         }
-        self._clips: dict[str, Clip] = {}
+        self._clips: dict[str, ClipWriter] = {}
         self._tasks: set[asyncio.Task[None]] = set()
         self._raised: Counter[str] = Counter()
         self._webhooks_lost: Counter[str] = Counter()
@@ -63,7 +63,7 @@ class CameraAlerts:
         history = self._history
         history.add(report, min((clip.cursor for clip in self._clips.values()), default=history.end))
         self._checked_s, self._silent_s = time.monotonic(), 0.0
-        alerts = self.watch.judge(report.result, report.epoch, self._camera.settings)
+        alerts = self.evaluator.judge(report.result, report.epoch, self._camera.settings)
         return [self._raise(alert | {"unix_us": unix_us}, self.rules[alert["name"]]) for alert in alerts]
 
     def check_silence(self, state: str, error: str | None) -> list[Change]:
@@ -81,7 +81,7 @@ class CameraAlerts:
                 elapsed_s  # judged next time: if the loop itself was held up, results are waiting
             )
             return []
-        alerts = self.watch.miss(elapsed_s, fault)
+        alerts = self.evaluator.note_silence(elapsed_s, fault)
         return [self._raise(each | {"unix_us": _unix_us()}, self.rules[each["name"]]) for each in alerts]
 
     def save_clip(self) -> str:
@@ -105,6 +105,7 @@ class CameraAlerts:
         return f"{MAX_OPEN_CLIPS} other clips are being saved" if len(self._clips) >= MAX_OPEN_CLIPS else None
 
     def statuses(self) -> dict[str, RuleStatus]:
+        """How each rule stands, by its name."""
         return {
             name: RuleStatus(
                 state=state,
@@ -112,7 +113,7 @@ class CameraAlerts:
                 webhooks_lost=self._webhooks_lost[name],
                 zone=self.rules[name].zone,
             )
-            for name, state in self.watch.states().items()
+            for name, state in self.evaluator.states().items()
         }
 
     async def close(self) -> None:
@@ -147,7 +148,7 @@ class CameraAlerts:
         if rule.webhook:
             self._start(self._post(alert, change))
         if has_clip:
-            clip = self._clips[alert_id] = Clip(self._history, rule.clip_before_s, rule.clip_after_s)
+            clip = self._clips[alert_id] = ClipWriter(self._history, rule.clip_before_s, rule.clip_after_s)
             self._start(self._save(alert_id, clip))
         return change
 
@@ -164,7 +165,7 @@ class CameraAlerts:
         self._webhooks_lost[alert.name] += not is_sent
         self._store.update(alert.alert_id, webhook="sent" if is_sent else "failed")
 
-    async def _save(self, alert_id: str, clip: Clip) -> None:
+    async def _save(self, alert_id: str, clip: ClipWriter) -> None:
         try:
             await self._save_events(alert_id, clip)
         except Exception as error:  # whatever it is, the alert must not be listed as saving for ever
@@ -178,7 +179,7 @@ class CameraAlerts:
         await self._save_video(alert_id, clip)
         await self._store.prune()
 
-    async def _save_events(self, alert_id: str, clip: Clip) -> None:
+    async def _save_events(self, alert_id: str, clip: ClipWriter) -> None:
         store, sensor, name = self._store, self._camera.sensor, f"{alert_id}.aedat4"
         assert sensor is not None
         notes = Notes(lens=sensor.lens, simulated=self._camera.simulated)
@@ -190,7 +191,7 @@ class CameraAlerts:
         before_s, after_s = (round(side_s, 3) for side_s in clip.span_s)
         store.update(alert_id, clip_before_s=before_s, clip_after_s=after_s, clip_problem=problem)
 
-    async def _save_video(self, alert_id: str, clip: Clip) -> None:
+    async def _save_video(self, alert_id: str, clip: ClipWriter) -> None:
         store, name = self._store, f"{alert_id}.mp4"
         settings = FrontEndSettings(
             **{key: getattr(self._camera.settings, key) for key in FrontEndSettings.model_fields}

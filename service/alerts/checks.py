@@ -27,14 +27,14 @@ def checked_rules(camera: CameraSettings, *, demo_rules: bool = True) -> dict[st
     """
     rules = (
         _DEMO_RULES
-        if camera.is_bare_demo and demo_rules
+        if camera.is_demo_without_rules and demo_rules
         else {name: rule for name, rule in camera.alerts.items() if rule.enabled}
     )
     labels: tuple[str, ...] = ()
     if is_on("action", camera) and any(rule.action for rule in rules.values()):
         labels = Pipeline(Sensor(64, 64), camera.for_pipeline()).status().action_labels
     faults = {name: fault for name, rule in rules.items() if (fault := _fault(rule, camera, labels))}
-    if faults and not camera.is_bare_demo:
+    if faults and not camera.is_demo_without_rules:
         raise SettingsError(f"alerts.{min(faults)} {faults[min(faults)]}")
     return {name: rule for name, rule in rules.items() if name not in faults}
 

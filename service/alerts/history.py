@@ -42,6 +42,7 @@ class History:
 
     @property
     def latest(self) -> Report | None:
+        """The newest report, if there is one."""
         return self._entries[-1].report if self._entries else None
 
     def add(self, report: Report, needed_from: int) -> None:

@@ -55,12 +55,13 @@ class AlertStore:
         return f"{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime(unix_us / 1e6))}-{name}-{secrets.token_hex(4)}"
 
     def newest(self, limit: int | None = None, camera: str | None = None) -> list[Alert]:
-        """Newest first."""
+        """Up to `limit` alerts, of one camera or of all, newest first."""
         return list(
             islice((each for each in reversed(self._alerts.values()) if camera in (None, each.camera)), limit)
         )
 
     def get(self, alert_id: str) -> Alert | None:
+        """The alert with this id, unless it is unknown or has been pruned."""
         return self._alerts.get(alert_id)
 
     def add(self, alert: Alert) -> None:
@@ -71,6 +72,7 @@ class AlertStore:
             self._disk.submit(self._write, alert.alert_id)
 
     def update(self, alert_id: str, **fields: Any) -> None:
+        """Change an alert's fields, in the list and then on the disk. A pruned alert stays gone."""
         if alert := self._alerts.get(alert_id):
             self.add(alert.model_copy(update=fields))
 

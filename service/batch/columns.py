@@ -42,7 +42,7 @@ class Column(NamedTuple):
         return value if isinstance(value, str) else orjson.dumps(value).decode()
 
 
-class Table:
+class ResultTable:
     """A row for each thing that a stage lists, such as a face, and one for a window with none."""
 
     def __init__(self, custom: Mapping[str, CustomSettings], live: bool) -> None:

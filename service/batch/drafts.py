@@ -33,10 +33,11 @@ class Drafts:
         return self.folder / f"{uuid.uuid4().hex}.part"
 
     def note_progress(self, job: int, share: float) -> None:
-        """Raises `OSError` once the run is over."""
+        """Say what share of a job is done, from 0 to 1. Raises `OSError` once the run is over."""
         (self.folder / f"{job}{_PROGRESS}").write_text(f"{share:.4f}")
 
     def forget(self, job: int) -> None:
+        """Remove the progress of a job that has ended."""
         (self.folder / f"{job}{_PROGRESS}").unlink(missing_ok=True)
 
     def progress(self) -> dict[int, float]:

@@ -16,7 +16,7 @@ from typing import Any, TypeVar
 
 from evlive.drivers.errors import SettingsError
 
-from ..logs import say_when_compiling
+from ..logs import log_when_compiling
 
 logger = logging.getLogger(__name__)
 
@@ -26,7 +26,7 @@ _TICK_S = 0.2
 _QUEUED = 4
 
 
-class Workers:
+class WorkerPool:
     """Runs work on `count` processes, by default one a core, or on the cluster at `scheduler`."""
 
     def __init__(self, count: int | None, scheduler: str | None) -> None:
@@ -37,7 +37,7 @@ class Workers:
         self._resources = ExitStack()
         self._executor: Executor | None = None
 
-    def __enter__(self) -> "Workers":
+    def __enter__(self) -> "WorkerPool":
         return self
 
     def __exit__(self, *exception: object) -> None:
@@ -112,15 +112,15 @@ def _pool(count: int) -> Iterator[Executor]:
                 process.kill()  # a kernel or a model would not heed a gentler signal in time
 
 
-def _start_worker(speaker: Any) -> None:
+def _start_worker(notice_lock: Any) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent ends its workers
     signal.signal(signal.SIGHUP, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     threading.Thread(target=_end_with_parent, daemon=True).start()
     for handler in logging.getLogger().handlers:
         handler.addFilter(lambda record: record.levelno < logging.WARNING)  # a job hands those back
-    if speaker.acquire(block=False):
-        say_when_compiling()
+    if notice_lock.acquire(block=False):
+        log_when_compiling()
 
 
 def _end_with_parent() -> None:

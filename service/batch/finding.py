@@ -16,8 +16,8 @@ from .recipe import Recipe
 _DEMO = "demo"
 
 
-class Contents(NamedTuple):
-    """What a look into a file has shown."""
+class Inspection(NamedTuple):
+    """What opening a file has shown."""
 
     is_recording: bool
     companions: list[Path]
@@ -38,16 +38,17 @@ class Candidate:
 
     @property
     def path(self) -> Path:
+        """Its `source`, as a path."""
         return Path(self.source)
 
-    def look(self) -> Contents:
+    def inspect(self) -> Inspection:
         """Opens the file, so it is work for a worker."""
         path, settings = self.path, self.recipe.source
         if not (self.was_named or is_recording(path, settings) or not os.access(path, os.R_OK)):
-            return Contents(False, [], 0)
+            return Inspection(False, [], 0)
         companions = companion_files(path, settings) if self.source != _DEMO else []
         size_bytes = sum(each.stat().st_size for each in (path, *companions) if each.is_file())
-        return Contents(True, companions, size_bytes)
+        return Inspection(True, companions, size_bytes)
 
 
 def is_collection(source: str | None) -> bool:

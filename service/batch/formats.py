@@ -13,10 +13,10 @@ import orjson
 from evlive.models.results import Result
 from evlive.models.settings import PipelineSettings
 
-from ..alerts.watch import Watch
+from ..alerts.evaluator import RuleEvaluator
 from ..messages import change_json, result_json
-from ..outputs.changes import Changes
-from .columns import Row, Table
+from ..outputs.changes import ChangeTracker
+from .columns import ResultTable, Row
 from .recipe import METADATA_KEY, Recipe
 
 _WriteRows: TypeAlias = Callable[[list[Row]], object]
@@ -48,7 +48,7 @@ def result_writer(
         yield write_line
         return
     assert isinstance(recipe.pipeline, PipelineSettings)
-    table = Table(recipe.pipeline.custom, live)
+    table = ResultTable(recipe.pipeline.custom, live)
     origin = {"source": os.fsencode(source).decode(errors="backslashreplace")}
     with _csv(file, table) if recipe.format == "csv" else _parquet(file, table, recipe) as write_rows:
         yield write_table
@@ -56,11 +56,15 @@ def result_writer(
 
 def change_writer(file: IO[bytes], recipe: Recipe, live: bool) -> Callable[[Result, int], None]:
     """A function that takes a result and its epoch, and writes the changes and alerts that it causes."""
-    changes, watch, settings = Changes(recipe.camera), Watch(recipe.camera, recipe.rules), recipe.pipeline
+    changes, evaluator, settings = (
+        ChangeTracker(recipe.camera),
+        RuleEvaluator(recipe.camera, recipe.rules),
+        recipe.pipeline,
+    )
 
     def write(result: Result, epoch: int) -> None:
         assert isinstance(settings, PipelineSettings)
-        for change in changes.since_last(result) + watch.judge(result, epoch, settings):
+        for change in changes.since_last(result) + evaluator.judge(result, epoch, settings):
             file.write(change_json(change | {"unix_us": time.time_ns() // 1000} if live else change) + b"\n")
             file.flush()
 
@@ -68,7 +72,7 @@ def change_writer(file: IO[bytes], recipe: Recipe, live: bool) -> Callable[[Resu
 
 
 @contextmanager
-def _csv(file: IO[bytes], table: Table) -> Iterator[_WriteRows]:
+def _csv(file: IO[bytes], table: ResultTable) -> Iterator[_WriteRows]:
     writer = csv.writer(codecs.getwriter("utf-8-sig")(file))  # without the mark, Excel guesses the encoding
     writer.writerow(column.name for column in table.columns)
     yield lambda rows: writer.writerows(map(_not_a_formula, row) for row in rows)
@@ -79,7 +83,7 @@ def _not_a_formula(cell: Any) -> Any:
 
 
 @contextmanager
-def _parquet(file: IO[bytes], table: Table, recipe: Recipe) -> Iterator[_WriteRows]:
+def _parquet(file: IO[bytes], table: ResultTable, recipe: Recipe) -> Iterator[_WriteRows]:
     import pyarrow
     import pyarrow.parquet
 
@@ -106,7 +110,7 @@ def _parquet(file: IO[bytes], table: Table, recipe: Recipe) -> Iterator[_WriteRo
             flush()
 
 
-def _pandas_metadata(table: Table) -> bytes:
+def _pandas_metadata(table: ResultTable) -> bytes:
     """Without this, pandas turns a column of ids into floats wherever one is missing."""
     columns = [
         {"name": name, "pandas_type": _ARROW_TYPES[kind], "numpy_type": _PANDAS_TYPES[kind], "metadata": None}

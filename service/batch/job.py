@@ -26,7 +26,7 @@ _MAX_WARNINGS = 20
 class Outcome(NamedTuple):
     """How a job that did not fail has ended."""
 
-    was_done: bool
+    was_up_to_date: bool
     """An earlier run had made the output."""
     warnings: list[str]
 
@@ -43,6 +43,12 @@ class Job:
     drafts: Drafts
 
     def __call__(self) -> Outcome:
+        """Make the output, unless it is up to date.
+
+        Raises:
+            EvliveError: The recording, a model or a setting is at fault, or another file is in the way.
+            OSError: The output cannot be written.
+        """
         recipe, path = self.recording.recipe, self.recording.path
         if recipe.version != VERSION:
             raise SettingsError(f"a worker has evlive {VERSION}; install {recipe.version} there")

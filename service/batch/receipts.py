@@ -17,6 +17,7 @@ _CHECKED_BYTES = 1 << 20
 
 
 def receipt_path(output: Path) -> Path:
+    """Where the receipt of this output lies."""
     return output.with_name(f".{output.name}.json")
 
 

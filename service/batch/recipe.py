@@ -53,6 +53,7 @@ class Recipe:
 
     @property
     def windows_wanted(self) -> float:
+        """How many windows `seconds` holds. Without `seconds`, infinity."""
         return math.inf if self.seconds is None else self.seconds * self.pipeline.rate_hz
 
     def windows(self, source: Source) -> Iterator[Window]:

@@ -12,8 +12,8 @@ from pathlib import Path
 from evlive.drivers.errors import EvliveError, ModelError, SettingsError
 
 from .drafts import Drafts, open_drafts
-from .executors import Workers
-from .finding import Candidate, Contents
+from .executors import WorkerPool
+from .finding import Candidate, Inspection
 from .job import Job
 
 logger = logging.getLogger(__name__)
@@ -22,7 +22,7 @@ _MAX_NAMED = 5
 
 
 @dataclass
-class Summary:
+class RunSummary:
     """How a run's files have fared. All go by their names in the tree."""
 
     recordings: int = 0
@@ -32,6 +32,7 @@ class Summary:
     passed_over: list[str] = field(default_factory=list)
 
     def lines(self, elapsed_s: float) -> list[str]:
+        """The lines to log at the end of a run that took `elapsed_s` seconds."""
         counts = f"{self.written} written, {self.skipped} skipped as done, {len(self.failed)} failed"
         if left := self.recordings - self.written - self.skipped - len(self.failed):
             counts += f", {left} left for the next run"
@@ -45,13 +46,13 @@ class Run:
     """`out` is a folder or, with `is_file`, the only output. `show` takes the share that is done."""
 
     def __init__(
-        self, out: Path, is_file: bool, overwrite: bool, workers: Workers, show: Callable[[float], object]
+        self, out: Path, is_file: bool, overwrite: bool, workers: WorkerPool, show: Callable[[float], object]
     ) -> None:
         self._out, self._is_file = out.resolve(), is_file
         self._overwrite, self._workers, self._show = overwrite, workers, show
-        self.summary = Summary()
+        self.summary = RunSummary()
 
-    def do(self, candidates: Sequence[Candidate]) -> None:
+    def execute(self, candidates: Sequence[Candidate]) -> None:
         """Logs each failure, and the summary. Raises only for a fault that every recording would meet."""
         began_s = time.monotonic()
         if not self._is_file:
@@ -68,22 +69,22 @@ class Run:
             raise
         self._sum_up(began_s)
 
-    def _pick_recordings(self, candidates: Sequence[Candidate]) -> list[tuple[Candidate, Contents]]:
+    def _pick_recordings(self, candidates: Sequence[Candidate]) -> list[tuple[Candidate, Inspection]]:
         """The largest come first, so that no worker is left alone with one at the end."""
-        looks = {number: candidate.look for number, candidate in enumerate(candidates)}
+        inspections = {number: candidate.inspect for number, candidate in enumerate(candidates)}
         found = []
-        for number, future in self._workers.run(looks, lambda: self._show(0)):
+        for number, future in self._workers.run(inspections, lambda: self._show(0)):
             try:
                 found.append((candidates[number], future.result()))
             except Exception:  # its job will meet the fault again, and report it
-                found.append((candidates[number], Contents(True, [], 0)))
+                found.append((candidates[number], Inspection(True, [], 0)))
         recipes = {id(candidate.recipe): candidate.recipe for candidate in candidates}.values()
         belonging = {path for recipe in recipes for path in recipe.files()}
-        belonging |= {path for _, contents in found for path in contents.companions}
+        belonging |= {path for _, inspection in found for path in inspection.companions}
         recordings = []
-        for candidate, contents in found:
-            if contents.is_recording and candidate.path not in belonging:
-                recordings.append((candidate, contents))
+        for candidate, inspection in found:
+            if inspection.is_recording and candidate.path not in belonging:
+                recordings.append((candidate, inspection))
             else:
                 self.summary.passed_over.append(candidate.name)
         if not recordings:
@@ -94,12 +95,12 @@ class Run:
         self.summary.recordings = len(recordings)
         return sorted(recordings, key=lambda each: (-each[1].size_bytes, each[0].name))
 
-    def _make(self, recordings: list[tuple[Candidate, Contents]], drafts: Drafts) -> None:
+    def _make(self, recordings: list[tuple[Candidate, Inspection]], drafts: Drafts) -> None:
         jobs = {
-            number: Job(number, each, contents.companions, self._output_of(each), self._overwrite, drafts)
-            for number, (each, contents) in enumerate(recordings)
+            number: Job(number, each, inspection.companions, self._output_of(each), self._overwrite, drafts)
+            for number, (each, inspection) in enumerate(recordings)
         }
-        left_bytes = {number: contents.size_bytes + 1 for number, (_, contents) in enumerate(recordings)}
+        left_bytes = {number: inspection.size_bytes + 1 for number, (_, inspection) in enumerate(recordings)}
         total_bytes, ended_bytes = sum(left_bytes.values()), 0
 
         def show_with_jobs_under_way() -> None:
@@ -117,8 +118,8 @@ class Run:
                 kept = f" ({job.output.name} is left as it was)" if job.output.is_file() else ""
                 logger.error("%s%s", _about(job.recording, _cause(error)), kept)
             else:
-                self.summary.skipped += outcome.was_done
-                self.summary.written += not outcome.was_done
+                self.summary.skipped += outcome.was_up_to_date
+                self.summary.written += not outcome.was_up_to_date
                 for warning in outcome.warnings:
                     logger.warning("%s", _about(job.recording, warning))
             ended_bytes += left_bytes.pop(number)

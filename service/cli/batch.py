@@ -55,12 +55,12 @@ def run_batch(
     is_file: bool = False,
 ) -> None:
     """Exits with status 1 if a recording has failed."""
-    from ..batch.executors import Workers
+    from ..batch.executors import WorkerPool
     from ..batch.finding import find_candidates
     from ..batch.run import Run
 
     with progress_bar() as show:
-        run = Run(out, is_file, overwrite, Workers(workers, scheduler), show)
-        run.do(find_candidates(sources, settle))
+        run = Run(out, is_file, overwrite, WorkerPool(workers, scheduler), show)
+        run.execute(find_candidates(sources, settle))
     if run.summary.failed:
         raise Exit(1)

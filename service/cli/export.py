@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from .batch import Overwrite, Scheduler, Seconds, WorkerCount, load_recipes, run_batch
-from .options import ConfigFile, Settings, SourceOptions, given, with_source_options
+from .options import ConfigFile, Settings, SourceOptions, collect_settings, with_source_options
 
 
 @with_source_options
@@ -28,5 +28,7 @@ def export(
     """Write stabilised surfaces as HDF5: what a model of your own is fed."""
     from ..batch.recipe import SURFACES
 
-    settle = load_recipes(SURFACES, seconds, config, given(settings, **source_options, rate_hz=rate))
+    settle = load_recipes(
+        SURFACES, seconds, config, collect_settings(settings, **source_options, rate_hz=rate)
+    )
     run_batch(sources, settle, out, overwrite, workers, scheduler)

@@ -66,6 +66,7 @@ def with_source_options(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def source_settings(options: SourceOptions) -> "SourceSettings":
+    """The source options as settings. Raises `SettingsError` for a wrong one."""
     from evlive.drivers.settings import SourceSettings
 
     from ..validation import validate
@@ -73,16 +74,16 @@ def source_settings(options: SourceOptions) -> "SourceSettings":
     return validate(SourceSettings, options)
 
 
-def given(assignments: list[str] | None, **flags: Any) -> dict[str, Any]:
+def collect_settings(assignments: list[str] | None, **flags: Any) -> dict[str, Any]:
     """The settings that the user gave, by `--set` or by a flag."""
-    from ..validation import as_typed, merge
+    from ..validation import merge, parse_value
 
     values: dict[str, Any] = {}
     for assignment in assignments or []:
         key, equals, text = assignment.partition("=")
         if not equals:
             raise typer.BadParameter(f"{assignment!r} is not KEY=VALUE", param_hint="--set")
-        value = as_typed(text.strip())
+        value = parse_value(text.strip())
         for name in reversed(key.strip().split(".")):
             value = {name: value}
         values = merge(values, value)

@@ -8,7 +8,15 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from typer import Argument, Option
 
 from .batch import Overwrite, Scheduler, Seconds, WorkerCount, load_recipes, run_batch
-from .options import SOURCE_HELP, ConfigFile, Rate, Settings, SourceOptions, given, with_source_options
+from .options import (
+    SOURCE_HELP,
+    ConfigFile,
+    Rate,
+    Settings,
+    SourceOptions,
+    collect_settings,
+    with_source_options,
+)
 from .progress import with_progress
 
 if TYPE_CHECKING:
@@ -46,7 +54,7 @@ def process(
 
     from ..batch.finding import is_collection
 
-    flags = given(settings, **source_options, rate_hz=rate)
+    flags = collect_settings(settings, **source_options, rate_hz=rate)
     by_name = _FORMATS_BY_SUFFIX.get(out.suffix.lower() if out else "", "jsonl")
     settle = load_recipes(format or by_name, seconds, config, flags, with_rules=bool(changes))
     source, recipe = settle(sources[0])
@@ -81,9 +89,9 @@ def _stream(
     from ..alerts.checks import check_zones
     from ..batch.finding import is_collection
     from ..batch.formats import change_writer, result_writer
-    from ..logs import say_when_compiling
+    from ..logs import log_when_compiling
 
-    say_when_compiling()
+    log_when_compiling()
     assert isinstance(recipe.pipeline, PipelineSettings)
     if recipe.format == "parquet" and not out and sys.stdout.isatty():
         raise SettingsError("Parquet is not text; add --out FILE")
@@ -100,11 +108,11 @@ def _stream(
         write_changes = changes and change_writer(
             stack.enter_context(changes.open("wb")), recipe, opened.live
         )
-        film = None
+        annotated = None
         if video:
             from ..video import AnnotatedVideo
 
-            film = stack.enter_context(AnnotatedVideo(video, opened.sensor, recipe.pipeline.rate_hz))
+            annotated = stack.enter_context(AnnotatedVideo(video, opened.sensor, recipe.pipeline.rate_hz))
         file = stack.enter_context(out.open("wb")) if out else sys.stdout.buffer
         with result_writer(file, recipe, Path(opened.name).name, opened.live) as write:
             for window in with_progress(recipe.windows(opened), opened, recipe.windows_wanted):
@@ -113,8 +121,8 @@ def _stream(
                     write_changes(result, window.epoch)
                 if opened.live:
                     file.flush()
-                if film and film.wants(result):
-                    film.add(pipeline.surface_image(), result)
+                if annotated and annotated.wants(result):
+                    annotated.add(pipeline.surface_image(), result)
         file.flush()
 
 

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ..signals import stop_signals
-from .options import ConfigFile, Settings, SourceName, SourceOptions, given, with_source_options
+from .options import ConfigFile, Settings, SourceName, SourceOptions, collect_settings, with_source_options
 
 if TYPE_CHECKING:
     from evlive.drivers import Source
@@ -49,7 +49,7 @@ def record(
     encoder_for(file)
     if os.path.lexists(file):
         raise SettingsError(f"{file} exists, and a recording never overwrites a file; choose another name")
-    flags = given(settings, **source_options, record_seconds=duration, record_megabytes=megabytes)
+    flags = collect_settings(settings, **source_options, record_seconds=duration, record_megabytes=megabytes)
     if "record" in flags:
         raise SettingsError("record does nothing in this command, whose FILE names the recording")
     used = [*SourceSettings.model_fields, "record", "record_seconds", "record_megabytes"]

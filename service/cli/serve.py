@@ -5,7 +5,15 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from .options import SOURCE_HELP, ConfigFile, Rate, Settings, SourceOptions, given, with_source_options
+from .options import (
+    SOURCE_HELP,
+    ConfigFile,
+    Rate,
+    Settings,
+    SourceOptions,
+    collect_settings,
+    with_source_options,
+)
 
 
 @with_source_options
@@ -40,7 +48,7 @@ def serve(
     source_options: SourceOptions,
 ) -> None:
     """Run the daemon: results on a WebSocket, and a dashboard."""
-    flags = given(
+    flags = collect_settings(
         settings,
         **source_options,
         rate_hz=rate,
@@ -61,7 +69,7 @@ def serve(
     )
     from ..config import load_config
     from ..daemon import run_daemon
-    from ..logs import say_when_compiling
+    from ..logs import log_when_compiling
 
-    say_when_compiling()
+    log_when_compiling()
     raise Exit(run_daemon(load_config(config, sources or [], flags)))

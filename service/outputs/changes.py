@@ -6,7 +6,7 @@ from evlive.models.results import STAGES, Findings, Result, stages_of
 from ..messages import State
 
 
-class Changes:
+class ChangeTracker:
     """Remembers the last result."""
 
     def __init__(self, camera: str) -> None:

@@ -8,6 +8,7 @@ from prometheus_client import CollectorRegistry, Histogram, Metric, ProcessColle
 from prometheus_client.core import CounterMetricFamily as Counter
 from prometheus_client.core import GaugeMetricFamily as Gauge
 from prometheus_client.registry import Collector
+from typing_extensions import override
 
 from evlive.models.results import Findings, Result, parts, stages_of
 
@@ -33,6 +34,8 @@ _Sample: TypeAlias = tuple[type[Counter | Gauge], str, str, dict[str, str], floa
 
 
 class Metrics(Output, Collector):
+    """Serves /metrics. It calls `status` at each scrape."""
+
     def __init__(self, status: Callable[[], Status]) -> None:
         self._status = status
         self._registry = CollectorRegistry()
@@ -47,17 +50,21 @@ class Metrics(Output, Collector):
         )
         self._latest: dict[str, Result] = {}
 
+    @override
     def send_result(self, delivery: Delivery) -> None:
         self._latency.labels(delivery.camera).observe(delivery.latency_us / 1e6)
         self._latest[delivery.camera] = delivery.report.result
 
+    @override
     def send_status(self, status: CameraStatus) -> None:
         if status.state != "streaming":
             self._latest.pop(status.id, None)
 
     def text(self) -> bytes:
+        """Every metric, in Prometheus's text format."""
         return generate_latest(self._registry)
 
+    @override
     def collect(self) -> Iterator[Metric]:
         status = self._status()
         yield Gauge("evlive_subscribers", "Open WebSocket streams.", status.subscribers)

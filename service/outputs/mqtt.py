@@ -17,6 +17,7 @@ import orjson
 from paho.mqtt.client import Client, MQTTMessage, MQTTMessageInfo
 from paho.mqtt.enums import CallbackAPIVersion
 from paho.mqtt.reasoncodes import ReasonCode
+from typing_extensions import override
 
 from evlive.drivers.errors import SettingsError
 
@@ -94,6 +95,7 @@ class MqttOutput(Output):
         client.connect_async(url.hostname or "", url.port or (8883 if self._uses_tls else 1883), _KEEPALIVE_S)
         client.loop_start()
 
+    @override
     def send_result(self, delivery: Delivery) -> None:
         if self._throttle and self._throttle.admits(delivery) and self._client.is_connected():
             # The client would queue these without limit for a broker that has stopped reading.
@@ -103,14 +105,17 @@ class MqttOutput(Output):
                     self._client.publish(self._topic_of(delivery.camera, "result"), delivery.json)
                 )
 
+    @override
     def send_status(self, status: CameraStatus) -> None:
         self._statuses[status.id] = status
         if self._client.is_connected():
             self._retain_status(status)
 
+    @override
     def send_change(self, camera: str, json: bytes) -> None:
         self._client.publish(self._topic_of(camera, "change"), json, qos=1)
 
+    @override
     def send_summary(self, camera: str, summary: Summary) -> None:
         if self._has_summaries:
             topic = self._topic_of(camera, "summary")

@@ -20,10 +20,12 @@ class Delivery:
 
     @property
     def camera(self) -> str:
+        """The name of the camera that it came from."""
         return self.report.camera
 
     @cached_property
     def json(self) -> bytes:
+        """The `result` message, in UTF-8."""
         timing_us = {"unix_us": self.unix_us, "latency_us": self.latency_us}
         return result_json(self.report.result, self.camera, self.report.epoch, **timing_us)
 
@@ -32,7 +34,8 @@ class Output(ABC):
     """Runs on the event loop, so it must never wait: what it cannot send at once, it drops or queues."""
 
     @abstractmethod
-    def send_result(self, delivery: Delivery) -> None: ...
+    def send_result(self, delivery: Delivery) -> None:
+        """A camera has finished a window."""
 
     def send_status(self, status: CameraStatus) -> None:  # noqa: B027 - optional
         """A camera's state or settings changed, or its clock started over."""
@@ -55,6 +58,7 @@ class Throttle:
         self._next_s: dict[str, float] = {}
 
     def admits(self, delivery: Delivery) -> bool:
+        """Whether to send this result. If so, it counts as sent."""
         due_s = delivery.report.due_s
         next_s = self._next_s.get(delivery.camera, due_s)
         if due_s < next_s - _EARLY_S:

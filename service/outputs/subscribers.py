@@ -6,6 +6,7 @@ from collections.abc import Collection
 from typing import NamedTuple, Protocol
 
 from pydantic import BaseModel
+from typing_extensions import override
 from websockets.frames import Frame, Opcode
 
 from ..messages import CameraMessage, CameraStatus, GapMessage, imu_json
@@ -22,13 +23,19 @@ def frame_of(message: BaseModel | bytes, opcode: Opcode = Opcode.TEXT) -> bytes:
     return Frame(opcode, data).serialize(mask=False)
 
 
-class Connection(Protocol):
-    def has_room(self) -> bool: ...
+class FrameSink(Protocol):
+    """What a subscriber needs of its WebSocket."""
 
-    def write(self, frame: bytes) -> None: ...
+    def has_room(self) -> bool:
+        """Whether it is open, and its client is keeping up."""
+
+    def write(self, frame: bytes) -> None:
+        """Send a whole WebSocket frame, without waiting."""
 
 
 class Outgoing(NamedTuple):
+    """A framed message, and when it was made on the monotonic clock. `status_of` names a status's camera."""
+
     at_s: float
     frame: bytes
     status_of: str | None = None
@@ -45,7 +52,7 @@ class Subscriber:
 
     def __init__(
         self,
-        connection: Connection,
+        connection: FrameSink,
         cameras: Collection[str],
         max_hz: float | None,
         imu: bool,
@@ -61,6 +68,7 @@ class Subscriber:
         self._surfaces: dict[str, bytes] = {}
 
     def send(self, message: Outgoing) -> None:
+        """Queue a message, drop what has become too old, and write what there is room for."""
         self._queue.append(message)
         while len(self._queue) > MAX_QUEUED or self._queue[0].at_s < message.at_s - MAX_QUEUED_S:
             _, frame, camera, is_change = self._queue.popleft()
@@ -75,10 +83,12 @@ class Subscriber:
         self.flush()
 
     def send_surface(self, camera: str, frame: bytes) -> None:
+        """Send a camera's surface after the queued messages. It replaces one that is still waiting."""
         self._surfaces[camera] = frame
         self.flush()
 
     def awaits_surface(self, camera: str) -> bool:
+        """Whether this camera's last surface has yet to be written."""
         return camera in self._surfaces
 
     def flush(self) -> None:
@@ -98,9 +108,12 @@ class Subscriber:
 
 
 class Subscribers(Output):
+    """Sends each message to the connected subscribers that have asked for it."""
+
     def __init__(self) -> None:
         self.connected: set[Subscriber] = set()
 
+    @override
     def send_result(self, delivery: Delivery) -> None:
         now_s, samples = time.monotonic(), delivery.report.window.imu
         result: Outgoing | None = None
@@ -113,11 +126,13 @@ class Subscribers(Output):
                 result = result or Outgoing(now_s, frame_of(delivery.json))
                 subscriber.send(result)
 
+    @override
     def send_status(self, status: CameraStatus) -> None:
         message = Outgoing(time.monotonic(), frame_of(CameraMessage(**dict(status))), status.id)
         for subscriber in self._following(status.id):
             subscriber.send(message)
 
+    @override
     def send_change(self, camera: str, json: bytes) -> None:
         message = Outgoing(time.monotonic(), frame_of(json), is_change=True)
         for subscriber in self._following(camera):

@@ -36,6 +36,8 @@ class AccessControl:
         self._host_names = {_host_name(name) for name in (*own_names, *settings.allow_hosts)} - {""}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        """Answer with 401 or 403, or else pass the request on."""
+
         async def send_protected(message: Message) -> None:
             if message["type"] == "http.response.start":
                 MutableHeaders(scope=message).update(_PROTECTIVE_HEADERS)

@@ -18,6 +18,7 @@ from .state import WebState
 
 
 def create_app(hub: Hub, settings: ServerSettings, token: str | None) -> ASGIApp:
+    """The routes, behind the checks of access. With a `token`, only the two probes answer without it."""
     # FastAPI's two documentation pages would load scripts from the internet.
     summary = "Faces, people and actions from event cameras."
     app = FastAPI(

@@ -32,6 +32,7 @@ class Connection:
         self.allow(CLIENT_LIMIT_S)
 
     def allow(self, seconds: float) -> None:
+        """Put its deadline this many seconds from now."""
         self.deadline_s = time.monotonic() + seconds
 
     def drop(self) -> None:

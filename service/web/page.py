@@ -15,6 +15,7 @@ _SCRIPTS = ("state.js", "network.js", "charts.js", "picture.js", "dom.js", "pane
 
 
 def dashboard_page(status: int = 200) -> HTMLResponse:
+    """The page, with this HTTP status and a policy that lets only its own script and style run."""
     html, policy = _assemble()
     return HTMLResponse(html, status, {"Content-Security-Policy": policy})
 

@@ -29,11 +29,13 @@ _SETTINGS_BODY = {"content": {"application/json": {"schema": {"$ref": "#/compone
 
 @router.get("/", response_class=HTMLResponse)
 async def dashboard() -> Response:
+    """The dashboard."""
     return dashboard_page()
 
 
 @router.get("/status")
 async def status(web: Web) -> Status:
+    """The state and the counts of the daemon and of each camera."""
     return web.status()
 
 
@@ -53,6 +55,7 @@ async def readyz(web: Web) -> dict[str, bool]:
 
 @router.get("/metrics", response_class=PlainTextResponse)
 async def metrics(web: Web) -> Response:
+    """The same and the latency, for Prometheus."""
     return Response(web.metrics.text(), media_type=CONTENT_TYPE_LATEST)
 
 

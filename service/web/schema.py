@@ -16,6 +16,7 @@ _REFERENCE = "#/components/schemas/{model}"
 
 
 def describe(app: FastAPI) -> dict[str, Any]:
+    """The document that /openapi.json serves."""
     document = get_openapi(title=app.title, version=app.version, summary=app.summary, routes=app.routes)
     messages = TypeAdapter(StreamMessage).json_schema(ref_template=_REFERENCE, mode="serialization")
     settings = _live_settings()

@@ -9,6 +9,7 @@ from typing import cast
 
 import uvicorn
 from starlette.types import ASGIApp
+from typing_extensions import override
 from uvicorn.protocols.http.h11_impl import H11Protocol
 
 from evlive.drivers.errors import SettingsError
@@ -24,7 +25,7 @@ _GOODBYE_S = 0.05
 
 
 def bind(settings: ServerSettings) -> socket.socket:
-    """Take the port, so that a clash shows before any camera is opened."""
+    """Take the port, so that a clash shows before any camera is opened. Raises `SettingsError`."""
     host, port = settings.host.strip("[]"), settings.port
     try:
         family, *_, address = min(socket.getaddrinfo(host, port, type=socket.SOCK_STREAM))  # IPv4 if both
@@ -38,6 +39,7 @@ def bind(settings: ServerSettings) -> socket.socket:
 
 
 def is_loopback(listener: socket.socket) -> bool:
+    """Whether only this machine can reach the socket."""
     return ipaddress.ip_address(listener.getsockname()[0]).is_loopback
 
 
@@ -82,6 +84,7 @@ class Server(uvicorn.Server):
         self._on_ready = on_ready
         self._connections = Connections(settings.max_subscribers)
 
+    @override
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         await super().startup([])
         accepting = [
@@ -90,6 +93,7 @@ class Server(uvicorn.Server):
         self._jobs = [asyncio.create_task(job) for job in (*accepting, self._connections.enforce_deadlines())]
         self._on_ready()
 
+    @override
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         for job in self._jobs:
             job.cancel()

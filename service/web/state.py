@@ -13,19 +13,22 @@ from ..messages import Status
 from ..outputs.metrics import Metrics
 from ..outputs.subscribers import Subscribers
 from ..settings import ServerSettings
-from .surfaces import Surfaces
+from .surfaces import SurfacePictures
 
 
 class WebState:
+    """The hub, and the two outputs that the web server adds to it."""
+
     def __init__(self, hub: Hub, settings: ServerSettings) -> None:
         self.hub, self.settings = hub, settings
         self.subscribers = Subscribers()
         self.metrics = Metrics(self.status)
-        self.surfaces = Surfaces()
+        self.surfaces = SurfacePictures()
         self._run_id, self._started_s = secrets.token_hex(8), time.monotonic()
         hub.outputs += [self.subscribers, self.metrics]
 
     def status(self) -> Status:
+        """The answer to /status."""
         uptime_s = round(time.monotonic() - self._started_s, 3)
         return Status(
             run_id=self._run_id,
@@ -36,6 +39,7 @@ class WebState:
         )
 
     def camera(self, camera_id: str) -> Camera:
+        """The camera with this id, or else an `HTTPException` with status 404."""
         if camera_id not in self.hub.cameras:
             known = ", ".join(map(repr, self.hub.cameras))
             raise HTTPException(404, f"there is no camera {camera_id[:100]!r}; there are: {known}")

@@ -15,12 +15,14 @@ from ..outputs.subscribers import Subscriber, frame_of
 from ..validation import validate
 from .state import Web
 from .stream_socket import StreamSocket
-from .surfaces import MAX_SURFACE_HZ, Surfaces
+from .surfaces import MAX_SURFACE_HZ, SurfacePictures
 
 router = APIRouter()
 
 
 class StreamQuery(BaseModel):
+    """The query parameters of /stream."""
+
     model_config = ConfigDict(allow_inf_nan=False)
 
     camera: list[str] = Field([], description="Only this camera; repeat it for several. By default all.")
@@ -38,6 +40,10 @@ class StreamQuery(BaseModel):
 
 @router.websocket("/stream")
 async def stream(socket: WebSocket, web: Web) -> None:
+    """Send `hello`, and then what the query asks for until the client leaves.
+
+    It refuses a wrong query with 422, an unknown camera with 404, and one subscriber too many with 503.
+    """
     try:
         query = validate(
             StreamQuery, {**socket.query_params, "camera": socket.query_params.getlist("camera")}
@@ -74,7 +80,7 @@ def _hello(statuses: list[CameraStatus]) -> HelloMessage:
 
 
 async def _send_surfaces(
-    surfaces: Surfaces, camera: Camera, subscriber: Subscriber, query: StreamQuery
+    surfaces: SurfacePictures, camera: Camera, subscriber: Subscriber, query: StreamQuery
 ) -> None:
     sent_seq = None
     while query.surface_hz:
@@ -89,6 +95,7 @@ async def _send_surfaces(
 
 @router.get("/stream", include_in_schema=False)
 async def stream_without_upgrade(request: Request) -> None:
+    """Tell a plain HTTP client, with status 426, that this is a WebSocket."""
     if "sec-websocket-key" in request.headers:
         problem = "a proxy on the way dropped the WebSocket's Upgrade or Connection header; have it pass both"
     else:

@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator
 from typing import cast
 
 from starlette.websockets import WebSocket
+from typing_extensions import override
 from uvicorn.protocols.websockets.websockets_sansio_impl import WebSocketsSansIOProtocol
 
 from .connections import CLIENT_LIMIT_S, Connection
@@ -31,6 +32,7 @@ class StreamSocket(WebSocketsSansIOProtocol):
 
     @staticmethod
     def beneath(websocket: WebSocket) -> "StreamSocket":
+        """The connection that carries one of Starlette's WebSockets."""
         return cast(StreamSocket, websocket.state.stream_socket)
 
     @contextlib.contextmanager
@@ -45,11 +47,14 @@ class StreamSocket(WebSocketsSansIOProtocol):
             self._connection.allow(CLIENT_LIMIT_S)
 
     def has_room(self) -> bool:
+        """Whether it is open, and its send buffer is not full."""
         return not (self._stalled or self.transport.is_closing())
 
     def write(self, frame: bytes) -> None:
+        """Send a whole WebSocket frame, without waiting."""
         self.transport.write(frame)
 
+    @override
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         super().connection_made(transport)
         self._connection: Connection = self.app_state["connection"]
@@ -65,12 +70,14 @@ class StreamSocket(WebSocketsSansIOProtocol):
         else:
             super().data_received(data)
 
+    @override
     def pause_writing(self) -> None:
         super().pause_writing()
         self._stalled = True
         if self._on_room:
             self._connection.allow(STALL_LIMIT_S)
 
+    @override
     def resume_writing(self) -> None:
         super().resume_writing()
         self._stalled, self._unanswered_bytes = False, 0

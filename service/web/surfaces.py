@@ -22,6 +22,8 @@ _FRESH_S = 0.9 / MAX_SURFACE_HZ
 
 @dataclass(frozen=True)
 class Picture:
+    """An encoded surface, and the result of its window. A pixel's value is (byte - 128) * `scale`."""
+
     camera: str
     result: Result
     size_px: tuple[int, int]
@@ -46,13 +48,14 @@ class Picture:
         return frame_of(b"".join([len(text).to_bytes(4, "little"), text, self.data]), Opcode.BINARY)
 
 
-class Surfaces:
+class SurfacePictures:
     """However many ask, a camera is interrupted about `MAX_SURFACE_HZ` times a second at most, per format."""
 
     def __init__(self) -> None:
         self._recent: dict[tuple[str, str], tuple[float, asyncio.Task[Picture | None]]] = {}
 
     async def picture(self, camera: Camera, image_format: str) -> Picture | None:
+        """The camera's latest surface as `raw`, `jpeg` or `png`, or None if it has none now."""
         now_s = time.monotonic()
         asked_s, task = self._recent.get((camera.id, image_format), (0.0, None))
         if task is None or (task.done() and now_s - asked_s >= _FRESH_S):
@@ -68,9 +71,9 @@ async def _take_picture(camera: Camera, image_format: str) -> Picture | None:
         return None
     result, surface = latest
 
-    def develop() -> Picture:
+    def render() -> Picture:
         grey, scale = to_grey(surface)
         height, width = grey.shape
         return Picture(camera.id, result, (width, height), image_format, scale, encode(grey, image_format))
 
-    return await asyncio.to_thread(develop)
+    return await asyncio.to_thread(render)

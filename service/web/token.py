@@ -14,7 +14,11 @@ logger = logging.getLogger(__name__)
 
 
 def find_token(settings: ServerSettings, *, needed: bool) -> str | None:
-    """The token to demand. Without `needed`, there is one only if the user set it or named its file."""
+    """The token to demand. Without `needed`, there is one only if the user set it or named its file.
+
+    Raises:
+        SettingsError: The token's file cannot be read or made, or does not hold one token.
+    """
     if settings.token:
         return settings.token.get_secret_value()
     if not (needed or settings.token_file):

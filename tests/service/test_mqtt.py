@@ -12,7 +12,7 @@ from evlive.drivers import SettingsError, Window, make_events, make_imu
 from evlive.models import Action, Face, Pose, Result
 from evlive.service.camera import Report
 from evlive.service.messages import CameraStatus, change_json
-from evlive.service.outputs.changes import Changes
+from evlive.service.outputs.changes import ChangeTracker
 from evlive.service.outputs.mqtt import MqttOutput
 from evlive.service.outputs.output import Delivery
 from evlive.service.settings import MqttSettings
@@ -53,7 +53,7 @@ def test_changes_are_all_sent_results_are_thinned_and_a_name_stays_one_topic_lev
             MqttSettings(url=f"mqtt://127.0.0.1:{port}", topic="site", results_hz=10), [status]
         )
         wait_until(lambda: on("site/online", heard))
-        changes = Changes("a/b+#")
+        changes = ChangeTracker("a/b+#")
         for seq in range(100):
             output.send_result(
                 each := delivery(seq, [1, 2] if seq < 33 else [2], "wave" if seq > 50 else None)

@@ -25,6 +25,7 @@ _IDLE_AFTER_S = 1.0
 
 
 def main() -> None:
+    """Run the reader that the arguments name, until the pipe closes or the camera fails."""
     pipe = Pipe()
     _die_with_parent()
     request = json.loads(sys.argv[3])

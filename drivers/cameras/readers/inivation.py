@@ -59,6 +59,7 @@ class Inivation(Reader):
 
     @staticmethod
     def discover(sdk: Any) -> "list[str]":
+        """The cameras' source names, DAVIS first. Raises `ReaderError` if none may be opened."""
         connected = _connected(sdk)
         names = [_name(found) for found in connected if found.serialNumber]
         if connected and not names:
@@ -87,6 +88,7 @@ class Inivation(Reader):
         return Batch(events, imu, clock_us, self._overflows.events_lost(parts))
 
     def set_biases(self, biases: "dict[str, Any]") -> bool:
+        """Set a DAVIS346's biases, each as [coarse, fine]. Other models have none here."""
         if not (self._is_davis and self._camera.getSensorModel() == self._camera.SensorModel.DAVIS346):
             return False
         known = self._camera.Davis346BiasCF.__members__
@@ -99,6 +101,7 @@ class Inivation(Reader):
         return True
 
     def set_roi(self, left: int, top: int, width: int, height: int) -> None:
+        """Crop in the camera, if this model can."""
         with suppress(RuntimeError):  # its logic has no region filter
             self._camera.setCropArea((left, top, width, height))
 
@@ -124,6 +127,8 @@ class Inivation(Reader):
 
 
 class Davis(Inivation):
+    """The same, but it passes over every camera that is not a DAVIS."""
+
     only_davis = True
 
 

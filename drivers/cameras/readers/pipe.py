@@ -49,6 +49,7 @@ class Pipe:
         self._unsent = memoryview(b"")
 
     def send_batch(self, batch: Batch) -> None:
+        """Queue a batch for `write_until`, first dropping the oldest if the backlog is over its limits."""
         now_s = time.monotonic()
         while self._backlog and (
             self._backlog_bytes > MAX_BACKLOG_BYTES or now_s - self._backlog[0].time_s > MAX_BACKLOG_S

@@ -38,9 +38,11 @@ class Prophesee(Reader):
 
     @staticmethod
     def discover(sdk: Any) -> "list[str]":
+        """The source names of the cameras that OpenEB finds."""
         return [f"prophesee:{serial}" for serial in _serials(sdk)]
 
     def set_biases(self, biases: "dict[str, Any]") -> bool:
+        """Set biases by Prophesee's names, each to one number."""
         facility = self._device.get_i_ll_biases()
         if facility is None:
             return False
@@ -61,6 +63,7 @@ class Prophesee(Reader):
         return True
 
     def set_max_event_rate_hz(self, events_per_s: int) -> bool:
+        """Switch on the event rate controller, which Gen4 and later sensors have."""
         controller = self._facility("erc_module", in_release_3="erc")
         if controller is None:
             return False
@@ -70,6 +73,7 @@ class Prophesee(Reader):
         return True
 
     def set_roi(self, left: int, top: int, width: int, height: int) -> None:
+        """Set the sensor's region of interest, if it has one."""
         roi = self._device.get_i_roi()
         if roi is None:
             return
@@ -80,12 +84,14 @@ class Prophesee(Reader):
             roi.enable(True)
 
     def start(self) -> None:
+        """Start the stream and, under OpenEB 3, the sensor and its clock."""
         self._stream.start()
         if self._control is not None:
             self._control.start()
             self._control.reset()
 
     def read(self) -> "Batch | None":
+        """Decode the USB buffers that have arrived, a few at a time."""
         buffers = 0
         while buffers < _MAX_BUFFERS_PER_READ:
             state = self._stream.poll_buffer()
@@ -103,6 +109,7 @@ class Prophesee(Reader):
         return Batch(events, clock_us=clock_us)
 
     def stop(self) -> None:
+        """Undo `start`."""
         if self._control is not None:
             self._control.stop()
         self._stream.stop()

@@ -35,6 +35,8 @@ class RefusedError(ReaderError):
 
 
 class Batch(NamedTuple):
+    """What one `read` gives. `clock_us` is the camera's time after these events, if it is known."""
+
     events: Any = NO_EVENTS
     imu: Any = NO_IMU
     """On the device's own axes and in its own units."""
@@ -81,20 +83,22 @@ class Reader(ABC):
         return str(error) or repr(error)
 
     def set_biases(self, biases: "dict[str, Any]") -> bool:
+        """Apply biases by the vendor's names. False if it has none; a wrong one raises `RefusedError`."""
         return False
 
     def set_max_event_rate_hz(self, events_per_s: int) -> bool:
+        """Limit the event rate. False if it cannot; a wrong limit raises `RefusedError`."""
         return False
 
     def set_roi(self, left: int, top: int, width: int, height: int) -> None:  # noqa: B027
-        """Optional, as it only saves bandwidth: the parent discards what lies outside."""
+        """Send only this region, in pixels. It is optional: the parent discards what lies outside."""
 
     def start(self) -> None:  # noqa: B027
         """Called once the settings are in place."""
 
     @abstractmethod
     def read(self) -> "Batch | None":
-        """What has arrived, or None. It must not wait."""
+        """What has arrived, or None. It must not wait. A camera that has gone raises `ReaderError`."""
 
     def stop(self) -> None:  # noqa: B027
         """Leave the camera ready for its next user."""

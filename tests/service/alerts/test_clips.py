@@ -14,7 +14,7 @@ from evlive.drivers.packets import join_events
 from evlive.drivers.recording.growing_file import RecordingFile
 from evlive.models import Result
 from evlive.models.custom.result import BoxesAnswer, RawAnswer
-from evlive.service.alerts.clip import Clip
+from evlive.service.alerts.clip_writer import ClipWriter
 from evlive.service.alerts.history import History
 from evlive.service.alerts.store import AlertStore
 from evlive.service.camera import Report
@@ -58,7 +58,7 @@ def test_a_clip_holds_its_span_or_says_why_not(tmp_path, later, limits, saved, p
     for seq in range(30):
         history.add(report(seq), history.end)
     assert history.end - history.first <= 11
-    clip = Clip(history, 1.0, 0.5)
+    clip = ClipWriter(history, 1.0, 0.5)
     for each in later:
         history.add(each, clip.cursor)
     clip.cut("the camera is lost")

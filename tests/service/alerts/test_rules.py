@@ -6,11 +6,11 @@ from evlive.drivers import Sensor, SettingsError
 from evlive.models import Action, PipelineSettings, Result
 from evlive.models.people import Person
 from evlive.service.alerts.checks import check_zones, checked_rules
+from evlive.service.alerts.evaluator import RuleEvaluator
 from evlive.service.alerts.rules import Rule
-from evlive.service.alerts.watch import Watch
 from evlive.service.config import load_config
 from evlive.service.messages import Summary
-from evlive.service.outputs.changes import Changes
+from evlive.service.outputs.changes import ChangeTracker
 
 SETTINGS = PipelineSettings(rate_hz=10)
 LEFT = [[0, 0], [100, 0], [100, 200], [0, 200]]
@@ -33,7 +33,7 @@ NOBODY, SOMEONE, SHED = {}, {"people": (person(),)}, {"skipped": ("people",)}
 
 class Room:
     def __init__(self, **rule):
-        self.watch, self.seq, self.alerts = Watch("cam0", {"rule": Rule(**rule)}), 0, []
+        self.watch, self.seq, self.alerts = RuleEvaluator("cam0", {"rule": Rule(**rule)}), 0, []
 
     def show(self, *stretches, epoch=0, settings=SETTINGS):
         """Each stretch is seconds and the result's fields. Returns the times of all alerts so far."""
@@ -41,12 +41,14 @@ class Room:
             for _ in range(round(10 * seconds)):
                 self.seq += 1
                 facts = {"seq": self.seq, "t_us": self.seq * 100_000, "events": 0, "stabilized": False}
-                self.alerts += self.watch.judge(Result(**facts | {"skipped": ()} | fields), epoch, settings)
+                self.alerts += self.evaluator.judge(
+                    Result(**facts | {"skipped": ()} | fields), epoch, settings
+                )
         return [alert["t_us"] / 1e6 for alert in self.alerts if "t_us" in alert]
 
     @property
     def state(self):
-        return self.watch.states()["rule"]
+        return self.evaluator.states()["rule"]
 
 
 @pytest.mark.parametrize(
@@ -90,7 +92,7 @@ def test_a_spell_raises_one_alert_and_one_that_begins_in_the_cool_down_waits_for
 def test_the_cool_down_outlasts_a_restart_of_the_clock_and_runs_while_the_camera_is_lost():
     room = Room(people_at_least=1, cooldown_s=10)
     room.show((1, SOMEONE), (1, NOBODY))
-    room.watch.miss(5, "lost")
+    room.watch.note_silence(5, "lost")
     room.seq = 0
     assert room.show((9, SOMEONE), epoch=1) == [0.1, 3.1]
 
@@ -108,13 +110,13 @@ def test_a_stage_that_is_shed_or_off_or_a_lost_camera_is_no_empty_room():
     assert room.watch.summary() == unknown
     room.show((1, SOMEONE))
     assert room.watch.summary() == Summary(True, 1, None, {"rule": True})
-    room.watch.miss(0.1, "lost")
+    room.watch.note_silence(0.1, "lost")
     assert room.watch.summary() == unknown
 
 
 @pytest.mark.parametrize("rate_hz", [1, 10, 25])
 def test_a_stage_that_begins_to_fail_neither_empties_the_room_nor_ends_a_spell(rate_hz):
-    watch = Watch("cam0", {"rule": Rule(people_at_least=1, cooldown_s=0)})
+    watch = RuleEvaluator("cam0", {"rule": Rule(people_at_least=1, cooldown_s=0)})
     alerts, occupied, settings = [], set(), PipelineSettings(rate_hz=rate_hz)
     for seq in range(6 * rate_hz):
         facts = {"seq": seq, "t_us": seq * 1_000_000 // rate_hz, "events": 0, "stabilized": False}
@@ -134,7 +136,7 @@ def test_the_action_is_unknown_while_its_stage_is_out():
 
 @pytest.mark.parametrize(("skipped", "mark"), [(("people",), True), (("detector",), None)])
 def test_a_person_who_leaves_with_their_stage_is_marked(skipped, mark):
-    changes, facts = Changes("cam0"), {"seq": 0, "t_us": 0, "events": 0, "stabilized": False}
+    changes, facts = ChangeTracker("cam0"), {"seq": 0, "t_us": 0, "events": 0, "stabilized": False}
     changes.since_last(Result(**facts, **SOMEONE, skipped=()))
     [change] = changes.since_last(Result(**facts, skipped=skipped))
     assert (change["type"], change.get("skipped")) == ("person_left", mark)
@@ -149,8 +151,8 @@ def test_blind_is_raised_by_a_model_that_keeps_failing_and_by_a_lost_camera_but_
     assert room.show((0.1, SHED), (5, NOBODY)) == []
     assert room.show(*[(0.1, {"skipped": ("custom.cars",)}), (0.3, NOBODY)] * 8, (3, NOBODY)) == [7.0]
     assert (room.alerts[0]["reason"], room.state) == ("not running: custom.cars", "clear")
-    assert room.watch.miss(60, None) == []
-    assert [len(room.watch.miss(0.5, "it is lost")) for _ in range(5)] == [0, 0, 1, 0, 0]
+    assert room.watch.note_silence(60, None) == []
+    assert [len(room.watch.note_silence(0.5, "it is lost")) for _ in range(5)] == [0, 0, 1, 0, 0]
 
 
 def rules_of(tmp_path, text, source="a.raw"):

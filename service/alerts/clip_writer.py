@@ -17,7 +17,7 @@ _VIDEO_PERIOD_US = 30_000
 _NO_MEMORY = "the memory for clips was full; raise clip_memory_megabytes"
 
 
-class Clip:
+class ClipWriter:
     """Around the latest window. It lives on the event loop, and reads the history at the disk's pace."""
 
     def __init__(self, history: History, before_s: float, after_s: float) -> None:

@@ -19,7 +19,7 @@ _FIRST_LOOK_US = 1_000_000
 """At a start, it takes a moment to find those who are there."""
 
 
-class Watch:
+class RuleEvaluator:
     """Give it every result, and tell it of the time in which there were none."""
 
     def __init__(self, camera: str, rules: Mapping[str, Rule]) -> None:
@@ -65,7 +65,7 @@ class Watch:
                 alerts.append(self._alert(name, why, seq=result.seq, t_us=result.t_us))
         return alerts
 
-    def miss(self, elapsed_s: float, why: str | None) -> list[Change]:
+    def note_silence(self, elapsed_s: float, why: str | None) -> list[Change]:
         """The camera has given no result for this much longer. With a `why`, that is a fault."""
         self._now_us += (elapsed_us := round(elapsed_s * 1e6))
         self._last = self._summarised = None
