@@ -33,7 +33,7 @@ NOBODY, SOMEONE, SHED = {}, {"people": (person(),)}, {"skipped": ("people",)}
 
 class Room:
     def __init__(self, **rule):
-        self.watch, self.seq, self.alerts = RuleEvaluator("cam0", {"rule": Rule(**rule)}), 0, []
+        self.evaluator, self.seq, self.alerts = RuleEvaluator("cam0", {"rule": Rule(**rule)}), 0, []
 
     def show(self, *stretches, epoch=0, settings=SETTINGS):
         """Each stretch is seconds and the result's fields. Returns the times of all alerts so far."""
@@ -92,7 +92,7 @@ def test_a_spell_raises_one_alert_and_one_that_begins_in_the_cool_down_waits_for
 def test_the_cool_down_outlasts_a_restart_of_the_clock_and_runs_while_the_camera_is_lost():
     room = Room(people_at_least=1, cooldown_s=10)
     room.show((1, SOMEONE), (1, NOBODY))
-    room.watch.note_silence(5, "lost")
+    room.evaluator.note_silence(5, "lost")
     room.seq = 0
     assert room.show((9, SOMEONE), epoch=1) == [0.1, 3.1]
 
@@ -100,18 +100,18 @@ def test_the_cool_down_outlasts_a_restart_of_the_clock_and_runs_while_the_camera
 def test_a_stage_that_is_shed_or_off_or_a_lost_camera_is_no_empty_room():
     room = Room(people_at_least=1)
     room.show((0.5, NOBODY))
-    assert room.watch.summary().occupied is None
+    assert room.evaluator.summary().occupied is None
     room.show((1, NOBODY))
-    assert room.watch.summary() == Summary(False, 0, None, {"rule": False})
+    assert room.evaluator.summary() == Summary(False, 0, None, {"rule": False})
     unknown = Summary(None, None, None, {"rule": None})
     room.show((1, SHED))
-    assert room.watch.summary() == unknown
+    assert room.evaluator.summary() == unknown
     room.show((2, NOBODY), settings=PipelineSettings(rate_hz=10, people={"enabled": False}))
-    assert room.watch.summary() == unknown
+    assert room.evaluator.summary() == unknown
     room.show((1, SOMEONE))
-    assert room.watch.summary() == Summary(True, 1, None, {"rule": True})
-    room.watch.note_silence(0.1, "lost")
-    assert room.watch.summary() == unknown
+    assert room.evaluator.summary() == Summary(True, 1, None, {"rule": True})
+    room.evaluator.note_silence(0.1, "lost")
+    assert room.evaluator.summary() == unknown
 
 
 @pytest.mark.parametrize("rate_hz", [1, 10, 25])
@@ -129,9 +129,9 @@ def test_a_stage_that_begins_to_fail_neither_empties_the_room_nor_ends_a_spell(r
 def test_the_action_is_unknown_while_its_stage_is_out():
     room = Room(blind=True)
     room.show((1, {"action": doing("idle")}))
-    assert room.watch.summary().action == "idle"
+    assert room.evaluator.summary().action == "idle"
     room.show((1, {"action": doing("idle"), "skipped": ("action",)}))
-    assert room.watch.summary().action is None
+    assert room.evaluator.summary().action is None
 
 
 @pytest.mark.parametrize(("skipped", "mark"), [(("people",), True), (("detector",), None)])
@@ -151,8 +151,8 @@ def test_blind_is_raised_by_a_model_that_keeps_failing_and_by_a_lost_camera_but_
     assert room.show((0.1, SHED), (5, NOBODY)) == []
     assert room.show(*[(0.1, {"skipped": ("custom.cars",)}), (0.3, NOBODY)] * 8, (3, NOBODY)) == [7.0]
     assert (room.alerts[0]["reason"], room.state) == ("not running: custom.cars", "clear")
-    assert room.watch.note_silence(60, None) == []
-    assert [len(room.watch.note_silence(0.5, "it is lost")) for _ in range(5)] == [0, 0, 1, 0, 0]
+    assert room.evaluator.note_silence(60, None) == []
+    assert [len(room.evaluator.note_silence(0.5, "it is lost")) for _ in range(5)] == [0, 0, 1, 0, 0]
 
 
 def rules_of(tmp_path, text, source="a.raw"):
