@@ -20,7 +20,7 @@ from .staging import Shot, in_view
 ACTIVITY_OF_BYTE = (4 * (np.arange(256) / 255) ** 2).astype(np.float32)
 
 _ROOM = 0.35  # around the people, in body sizes
-_LEAST_JOINTS_IN_VIEW = 4
+_HEAD, _LEAST_JOINTS_IN_VIEW = 0, 4
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,7 +84,8 @@ def _joints_at(shot: Shot, t_s: float) -> dict[int, Floats]:
     frame = min(int(np.searchsorted(scene.t_s, t_s - 1e-3)), len(scene.t_s) - 1)
     for person, actor in enumerate(scene.actors):
         points = project(scene.cameras[frame], actor.points[frame])[JOINTS]
-        if points[:, 2].all() and in_view(scene, points).sum() >= _LEAST_JOINTS_IN_VIEW:
+        seen = in_view(scene, points)
+        if points[:, 2].all() and (seen[_HEAD] or seen.sum() >= _LEAST_JOINTS_IN_VIEW):
             found[person] = points[:, :2] - 0.5
     return found
 

@@ -37,7 +37,7 @@ class JointNet(nn.Module):
         return logits
 
 
-def train_joint_model(model: JointNet, spans: Spans, steps: int, checkpoint: Path, out: Path) -> None:
+def train_joint_model(model: JointNet, spans: Spans, steps: int, checkpoint: Path) -> None:
     """Its logits leave out how common each label is, since those of HSTS hold that already."""
     log_shares = torch.tensor(np.log(spans.shares + 1e-3), dtype=torch.float32, device=DEVICE)
 
@@ -49,4 +49,7 @@ def train_joint_model(model: JointNet, spans: Spans, steps: int, checkpoint: Pat
         return functional.cross_entropy(model(features) + log_shares, labels, label_smoothing=0.03)
 
     fit(model, loss_of_step, steps, checkpoint, lr=5e-3)
-    export(model, torch.zeros(2, FEATURES, SPAN_FRAMES), JointsContract(labels=LABELS), ["logits"], out)
+
+
+def export_joint_model(model: JointNet, path: Path) -> None:
+    export(model, torch.zeros(2, FEATURES, SPAN_FRAMES), JointsContract(labels=LABELS), ["logits"], path)

@@ -83,6 +83,14 @@ def kick(rng: Rng, step_m: float = 0.0) -> list[Key]:
     ]
 
 
+def _kick_alone(rng: Rng) -> list[Key]:
+    """On the spot, or as at a ball: with a step up to it, and perhaps another back."""
+    if rng.random() < 0.55:
+        return kick(rng)
+    back: list[Key] = [(rng.uniform(0.4, 0.7), {"at": (0, 0, 0)})] * (rng.random() < 0.5)
+    return [*kick(rng, rng.uniform(0.1, 0.5)), *back]
+
+
 def punch(rng: Rng, step_m: float = 0.0) -> list[Key]:
     """The fourth key is the blow."""
     u = rng.uniform
@@ -129,7 +137,7 @@ def _seated(rng: Rng, height_m: float) -> Pose:
 def _sit_down(rng: Rng) -> list[Key]:
     """Gently, or dropping into the chair."""
     u = rng.uniform
-    height, lean, pace = u(0.45, 0.62), u(18, 55), u(0.6, 1.3)
+    height, lean, pace = u(0.42, 0.62), u(18, 68), u(0.6, 1.5)
     hands = pick(rng, (HANGING, (0, -0.42, 0.1), (0.12, -0.45, -0.2), (0, -0.35, 0.35)))
     return [
         (0, REST),
@@ -152,11 +160,27 @@ def _lie_down(rng: Rng) -> list[Key]:
         return [(0, REST), *down, (u(0.8, 1.3), {**flat, "roll": roll})]
     crouch: Key = (u(0.9, 1.4), {"hips": (0, 0.48, -0.15), "lean": u(35, 65), "hands": (0.05, -0.5, 0.15)})
     if way < 0.7:
+        if rng.random() < 0.5:
+            crouch = (u(0.9, 1.4), {**_ON_ALL_FOURS, "lean": u(5, 35), "hands": HANGING})  # kneeling
         flat = {"hips": (0, 0.16, 0.35), "feet": (0, 0, -0.48), "lean": 86, "hands": (0.2, -0.1, 0.2)}
         return [(0, REST), crouch, (u(0.7, 1.2), _ON_ALL_FOURS), (u(1.1, 1.8), {**flat, "roll": roll})]
     sat = {"hips": (0, 0.15, -0.45), "lean": u(-15, 15), "hands": propped}
     flat = {"lean": -86, "feet": (0, 0, u(0, 0.38)), "hands": (0.1, -0.05, 0.48), "roll": roll}
     return [(0, REST), crouch, (u(0.8, 1.2), sat), (u(0.1, 0.5), {}), (u(1.1, 1.7), flat)]
+
+
+def recline(rng: Rng) -> list[Key]:
+    """From sitting on a bed or a sofa, onto the side or the back. The hips stay where they are."""
+    u = rng.uniform
+    bed, side = u(0.38, 0.55), pick(rng, (-1, 1))
+    sat: Pose = {"hips": (0, bed + 0.1, 0), "feet": (0, 0, 0.4), "lean": 10, "hands": (-0.03, -0.38, 0.28)}
+    ready: Pose = {"lean": u(-5, 30), "twist": u(-30, 30), "hands": (0.15, -0.45, u(-0.2, 0.2))}
+    flat: Pose = {"turn": side * u(0, 90), "lean": -u(65, 86), "feet": (0, bed, u(0.45, 0.85))}
+    if rng.random() < 0.55:
+        away_m, ahead_m = -side * u(0.35, 0.7), u(0.1, 0.3)
+        flat = {"tilt": side * u(65, 86), "foot": (away_m, bed, ahead_m), "other_foot": (-away_m, bed, ahead_m)}
+    resting: Pose = {"twist": 0, "hands": (0, u(-0.1, 0.1), 0.3)}
+    return [(0, sat), (u(0.9, 1.3), ready), (u(1, 1.8), {**flat, **resting}), (u(0.2, 0.7), {})]
 
 
 def _crawl(rng: Rng) -> list[Key]:
@@ -182,11 +206,24 @@ def _shift(rng: Rng) -> list[Key]:
     return keys
 
 
+def sway(rng: Rng, flailing: bool = False) -> list[Key]:
+    """The trunk, and the head with it, goes to and fro or anywhere. So may the arms."""
+    u, beat_s, regular = rng.uniform, rng.uniform(0.25, 1.1), rng.random() < 0.5
+    reach_deg = np.array([9, 10, 55]) * rng.permutation([u(0.4, 1), u(0, 0.7), u(0, 0.4)])
+    keys: list[Key] = [(0, REST)]
+    for beat in range(int(u(1, 3) / beat_s) + 1):
+        angles_deg = reach_deg * ((-1) ** beat if regular else u(-1, 1, 3))
+        trunk = dict(zip(("lean", "tilt", "twist"), angles_deg, strict=True))
+        arms = {name: tuple(u((-0.3, -0.45, 0.1), (0.55, 0.35, 0.45))) for name in ("hand", "other_hand")}
+        keys.append((beat_s, trunk | arms if flailing else trunk))
+    return [*keys, (beat_s, REST)]
+
+
 KEYED: dict[str, Callable[[Rng], list[Key]]] = {
     **GESTURES,
     "turn_around": _turn_around,
     "jump": _jump,
-    "kick": kick,
+    "kick": _kick_alone,
     "punch": punch,
     "bend": _bend,
     "squat": _squat,

@@ -20,10 +20,10 @@ from ..work_folder import claim
 from .classifier import Pupil, export_classifier, starting_from, train_classifier
 from .footage import Footage, read_shard, record, write_shard
 from .hsts import Hsts
-from .joint_model import JointNet, train_joint_model
+from .joint_model import JointNet, export_joint_model, train_joint_model
 from .routines import PAIRED
 from .spans import Spans
-from .staging import training_shot
+from .staging import Hardships, training_shot
 from .takes import LABELS, Takes
 
 _BATCH = 64
@@ -37,20 +37,27 @@ class Round:
     """A stretch of training, over which the learning rate runs down."""
 
     clips: int
+    """With those of the rounds before."""
     steps: int
     joint_steps: int
     lr: float = 3e-3
     first_stage_held: bool = False
+    hardships: Hardships = Hardships()  # noqa: RUF009 (it is frozen)
+    """Of the clips that this round adds."""
 
 
-SHIPPED_ROUNDS = (Round(1500, 1200, 500), Round(2700, 2000, 700, first_stage_held=True))
+SHIPPED_ROUNDS = (
+    Round(1500, 1200, 500),
+    Round(2700, 2000, 700, first_stage_held=True),
+    Round(3100, 1300, 100, hardships=Hardships(shaken=0.6, dark=0.7, close_up=0.18)),
+)
 """What made the shipped weights."""
 
 
 def train_actions(
     data: Path, out: Path, rounds: Sequence[Round], start: Path | None, size: str = "small"
 ) -> None:
-    """Write the two models to `out` after each round. HSTS goes on from `start`, or is new in `size`."""
+    """Write the two models to `out`. HSTS goes on from `start`, or is new in `size`."""
     cv2.setNumThreads(0)  # the images are too small to share out
     torch.manual_seed(0)
     claim(out, (data / "actions" / "skeletons", data / "faces", start), size)
@@ -69,16 +76,17 @@ def train_actions(
             work / f"{net}-{number}-{part.clips}-{steps}.pt"
             for net, steps in (("hsts", part.steps), ("joints", part.joint_steps))
         ]
-        spans = Spans(list(_footage(data, work, part.clips)))
+        spans = Spans(list(_footage(data, work, rounds[:number])))
         lr = part.lr if model.size == "small" else part.lr / 4
         pupil.hold_first_stage(part.first_stage_held)
         train_classifier(pupil, contract, partial(spans.examples, count=_BATCH), part.steps, names[0], lr)
-        train_joint_model(joint_model, spans, part.joint_steps, names[1], joints_file(path))
-        export_classifier(model, contract, path)
+        train_joint_model(joint_model, spans, part.joint_steps, names[1])
         del spans
+    export_joint_model(joint_model, joints_file(path))
+    export_classifier(model, contract, path)
 
 
-def _footage(data: Path, work: Path, clips: int) -> Iterator[Footage]:
+def _footage(data: Path, work: Path, rounds: Sequence[Round]) -> Iterator[Footage]:
     """Simulated clips, each of which depends only on its number; then real recordings of nobody."""
     library, takes, foreground = (
         Library(data, "train", work / "avatars"),
@@ -87,13 +95,15 @@ def _footage(data: Path, work: Path, clips: int) -> Iterator[Footage]:
     )
 
     def simulate(seeds: range) -> list[Footage]:
-        shots = (training_shot(np.random.default_rng(seed), library, takes()) for seed in seeds)
+        hardships = next(part.hardships for part in rounds if seeds.start < part.clips)
+        shots = (training_shot(np.random.default_rng(seed), library, takes(), hardships) for seed in seeds)
         return [record(shot.film, foreground, shot) for shot in shots]
 
     def read(path: Path) -> list[Footage]:
         with open_source(path) as source:
             return [record(source, foreground)]
 
+    clips = rounds[-1].clips
     for first in tqdm(range(0, clips, _CLIPS_A_SHARD), "filming", unit="shard", disable=None):
         seeds = range(first, min(first + _CLIPS_A_SHARD, clips))
         yield from _kept(work / f"train-{seeds.start}-{seeds.stop}.npz", partial(simulate, seeds))

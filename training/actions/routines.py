@@ -13,7 +13,9 @@ from evlive.models.actions.labelling import IDLE, OTHER
 
 from ..scenes.chance import Rng, log_uniform, pick, pick_weighted, ramp
 from ..scenes.mocap import MIRRORED_JOINTS
-from .moves import walk
+from .gestures import GESTURES
+from .moves import recline, sway, walk
+from .puppet import animate
 from .ragdoll import fall
 from .skeletons import TAKE_HZ, Take, joints_at
 from .takes import Takes
@@ -25,7 +27,10 @@ _WHEN_STANDING = {
     "turn_around": 5, "cross_arms": 6, "point": 4, "drink": 1.5, "phone": 1.5, "stretch": 1.5,
     "swing": 1.5, OTHER: 8, IDLE: 6,
 }  # fmt: skip
-_WHEN_SEATED = {"stand_up": 24, "fall": 3, OTHER: 3, "wave": 1.5, "clap": 1, "drink": 1, "phone": 1.0}
+_WHEN_SEATED = {
+    "stand_up": 18, "lie_down": 13, "fall": 3, OTHER: 3, "wave": 1.5, "clap": 1, "drink": 1, "phone": 1,
+}  # fmt: skip
+_STATE_AFTER = {"sit_down": "seated", "lie_down": "lying", "stand_up": "standing"}
 _ENCOUNTERS = {
     "handshake": 3,
     "hug": 3,
@@ -102,6 +107,7 @@ def daily_life(rng: Rng, takes: Takes, seconds: float) -> Routine:
     """One thing after another, with and without pauses."""
     routine = Routine()
     state = pick_weighted(rng, {"standing": 77, "seated": 16, "lying": 5, "crawling": 2})
+    before = "standing"
     while routine.seconds < seconds + 0.5:
         label = _next_label(rng, state)
         if state == "lying" and len(routine.joints) and routine.joints[-1, HIPS, 1] < 0.4:
@@ -110,13 +116,23 @@ def daily_life(rng: Rng, takes: Takes, seconds: float) -> Routine:
         if label == "fall":
             routine.wait(rng.uniform(0.8, 1.5))
             break
-        state = {"sit_down": "seated", "lie_down": "lying", "stand_up": "standing", "get_up": "standing"}.get(
-            label, state
-        )
+        before, state = state, before if label == "get_up" else _STATE_AFTER.get(label, state)
         routine.wait(pick_weighted(rng, {0.0: 45, rng.uniform(0.1, 1.2): 50, rng.uniform(1.5, 3): 5}))
     # What ends in a fall is shorter, so that little is spent on filming someone who lies still.
     start_s = max(rng.uniform(-1, 0.5), routine.seconds - seconds if label == "fall" else -1)
     return _alive(rng, [routine.cut(start_s, min(seconds, routine.seconds - start_s))])[0]
+
+
+def before_the_lens(rng: Rng, takes: Takes, seconds: float, arms_seen: bool) -> Routine:
+    """Someone who stays in their place, and by turns keeps still and sways, or uses their arms."""
+    routine = Routine()
+    while routine.seconds < seconds:
+        if arms_seen and rng.random() < 0.4:
+            _perform(rng, takes, routine, pick(rng, list(GESTURES)), "standing")
+        else:
+            routine.add(animate(rng, sway(rng, arms_seen and rng.random() < 0.7)), OTHER)
+        routine.wait(pick(rng, (0, rng.uniform(0.3, 2.5))))
+    return routine.cut(pick(rng, (rng.uniform(-1.5, 0), rng.uniform(0, 0.5))), seconds)
 
 
 def single(rng: Rng, takes: Takes, label: str) -> list[Routine]:
@@ -126,7 +142,7 @@ def single(rng: Rng, takes: Takes, label: str) -> list[Routine]:
     else:
         people = [Routine()]
         _perform(rng, takes, people[0], label, "standing")
-    return _alive(rng, [person.cut(-0.7, people[0].seconds + 2.3) for person in people])
+    return _alive(rng, [person.cut(-0.7, people[0].seconds + 3.2) for person in people])
 
 
 def meeting(rng: Rng, takes: Takes) -> list[Routine]:
@@ -171,11 +187,13 @@ def _perform(rng: Rng, takes: Takes, routine: Routine, label: str, state: str) -
     elif label == "get_up" and len(routine.joints) > 2:
         start = round(routine.stretches[-1].start_s * TAKE_HZ)  # undoes the lying down
         joints = _at_speed(routine.joints[start:][::-1], log_uniform(rng, 0.9, 1.4))
+    elif (state, label) == ("seated", "lie_down"):
+        joints = animate(rng, recline(rng))
     else:
         joints = _at_speed(takes.solo(rng, label), log_uniform(rng, 0.8, 1.3))
         if rng.random() < 0.5:
             joints = joints[:, MIRRORED_JOINTS] * (-1, 1, 1)
-    if state == "seated" and label not in ("stand_up", "fall"):
+    if state == "seated" and label not in ("stand_up", "lie_down", "fall"):
         seat = turned(routine.joints[-1], _facing(joints[0]) - _facing(routine.joints[-1]))
         joints = joints - joints[:, [HIPS]] + seat[HIPS]
         joints[:, _LEGS] = seat[_LEGS]

@@ -30,7 +30,8 @@ _CLEAR_CELLS = 24  # smaller people teach less
 _NEAR = 1.85  # in spans of a person's joints
 _WALKS = [LABELS.index(label) for label in ("approach", "depart")]
 _STIRRING = 0.6  # the activity above which something is taken to move
-_NOBODY_SHARE, _UNFOLLOWED_SHARE, _CLUTTERED_SHARE = 0.06, 0.08, 0.12
+_NOBODY_SHARE, _UNFOLLOWED_SHARE, _CLUTTERED_SHARE = 0.06, 0.18, 0.12
+_LIE_DOWN, _UNCLEAR_FRAMES = LABELS.index("lie_down"), 14
 
 
 class Spans:
@@ -58,6 +59,8 @@ class Spans:
         self._near = apart < _NEAR * sizes
         self._labels[np.isin(self._labels, _WALKS) & ~self._near] = LABELS.index("walk")
         usable = np.isfinite(self._joints[:, 0, 0, 0]) & (self._frames >= FEWEST_FRAMES - 1)
+        # Lying down begins as sitting down or bending does, and nobody could name it by then.
+        usable &= (self._labels != _LIE_DOWN) | (np.roll(self._labels, _UNCLEAR_FRAMES) == _LIE_DOWN)
         counts = np.bincount(self._labels[usable], minlength=len(LABELS)) + 1.0
         worth = counts**-0.4 * [_EMPHASIS.get(label, 1.0) for label in LABELS]
         weights = usable * worth[self._labels] * (sizes / _CLEAR_CELLS).clip(0.3, 1)
@@ -101,10 +104,11 @@ class Spans:
         return joint_features(trails), self._labels[last]
 
     def _draw(self, rng: Rng, count: int) -> NDArray[np.int64]:
-        """[count, SPAN_FRAMES] rows, played a little faster or slower."""
-        speeds = np.exp(rng.normal(0, 0.12, (count, 1)).clip(-0.3, 0.3))
-        back = np.rint(speeds * np.arange(SPAN_FRAMES)[::-1]).astype(int)
-        return np.asarray(np.searchsorted(self._done, rng.random(count))[:, None] - back)
+        """[count, SPAN_FRAMES] rows, played a little faster or slower. Lying down may be brisk, and no fall."""
+        last = np.searchsorted(self._done, rng.random((count, 1)))
+        speeds = np.exp(rng.normal(0, 0.12, last.shape).clip(-0.3, 0.3))
+        speeds = np.where(self._labels[last] == _LIE_DOWN, rng.uniform(0.9, 1.9, last.shape), speeds)
+        return np.asarray(last - np.rint(speeds * np.arange(SPAN_FRAMES)[::-1]).astype(int))
 
     def _of_nobody(self, rng: Rng) -> Example:
         shaken = rng.random() < 0.35
@@ -131,7 +135,7 @@ class Spans:
             part = clutter.activity[t : t + frames, y : y + rows, x : x + columns]
             own = stored[:frames, :rows, :columns]
             np.maximum(own, part if clutter.shaken else part // 3, out=own)
-        return _decoded(stored, log_uniform(rng, 0.55, 1.2))
+        return _decoded(stored, log_uniform(rng, 0.35, 1.15))
 
 
 def _decoded(stored: NDArray[np.uint8], gain: float = 1.0) -> Image:

@@ -18,13 +18,24 @@ from ..scenes.meshes import project
 from ..scenes.performances import Performance
 from ..scenes.sampler import Plan, sample_scene
 from ..scenes.scene import MeshScene
-from .routines import Routine, daily_life, meeting
+from .routines import Routine, before_the_lens, daily_life, meeting
 from .skeletons import TAKE_HZ, joints_at
 from .takes import Takes
 
 _CASTS = {"one": 65.0, "pair": 23.0, "neighbours": 7.0, "things": 3.0, "empty": 2.0}
-_SHAKEN_SHARE = 0.08
+_CLOSE_SHARES = {"head": (2.2, 6.0), "upper_body": (1.4, 2.4)}
+"""The least and the most that a person's height is of the image's."""
 _FRAMINGS = 5
+
+
+@dataclass(frozen=True, slots=True)
+class Hardships:
+    """The shares of the clips that are filmed in each hard way."""
+
+    shaken: float = 0.08
+    dark: float = 0.0
+    """Of those with a still camera. A shaking one is always in some darkness."""
+    close_up: float = 0.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,10 +47,12 @@ class Shot:
     film: Film
 
 
-def training_shot(rng: Rng, library: Library, takes: Takes) -> Shot:
+def training_shot(rng: Rng, library: Library, takes: Takes, hardships: Hardships) -> Shot:
     """Anything from a bright room and a still camera to a dark one and a shaking camera."""
     cast, seed = pick_weighted(rng, _CASTS), int(rng.integers(1 << 32))
-    shaken = cast != "things" and rng.random() < (0.6 if cast == "empty" else _SHAKEN_SHARE)
+    shaken = cast != "things" and rng.random() < (0.6 if cast == "empty" else hardships.shaken)
+    if rng.random() < hardships.close_up:
+        cast, shaken = pick(rng, list(_CLOSE_SHARES)), rng.random() < 0.15
     routines = _routines(rng, takes, cast, 4.5 if shaken else 7.0)
     # The action model's grid is no finer on a larger sensor, which would only be slower to film.
     width, height = pick_weighted(rng, {(170, 128): 0.85, (128, 128): 0.15})
@@ -57,17 +70,19 @@ def training_shot(rng: Rng, library: Library, takes: Takes) -> Shot:
         routine="stand",
         person_share=pick_weighted(rng, shares),
     )
-    scene = staged(rng, library, plan, routines)
+    if cast in _CLOSE_SHARES:
+        scene = _close_up(rng, library, plan, routines[0], log_uniform(rng, *_CLOSE_SHARES[cast]))
+    else:
+        scene = staged(rng, library, plan, routines)
     scene.supersampling = 1
     if cast == "empty" or (cast != "things" and rng.random() < 0.5):
         scene.props = []
     pixels, faults = sample_pixels(rng), sample_faults(rng, width * height)
     if rng.random() < 0.3:  # a larger sensor's cells hold more pixels, and so more events
         pixels = replace(pixels, threshold=log_uniform(rng, 0.07, 0.15))
-    if shaken:
-        pixels = Pixels(
-            threshold=rng.uniform(0.12, 0.25), darkness=rng.random(), dark_noise_hz=rng.uniform(1, 5)
-        )
+    if shaken or rng.random() < hardships.dark:
+        darkness = min(1.0, rng.uniform(0, 1.5))
+        pixels = Pixels(threshold=rng.uniform(0.1, 0.25), darkness=darkness, dark_noise_hz=rng.uniform(1, 5))
     elif rng.random() < 0.22:
         faults = replace(faults, readout_s=rng.uniform(0.06, 0.16))
     film = Film(
@@ -103,6 +118,19 @@ def staged(rng: Rng, library: Library, plan: Plan, routines: list[Routine]) -> M
     return scene
 
 
+def _close_up(rng: Rng, library: Library, plan: Plan, routine: Routine, person_share: float) -> MeshScene:
+    """The top of a person, mostly from the front."""
+    t_s = np.arange(round(plan.duration_s * plan.frame_hz) + 1) / plan.frame_hz
+    performance = Performance(joints_at(routine.joints, t_s), routine.labels_at(t_s))
+    plan = replace(
+        plan,
+        focal_px=plan.height * log_uniform(rng, 1.3, 3),
+        person_share=person_share,
+        performances=(performance.placed(rng.normal(0, 0.5), np.zeros(3)),),
+    )
+    return sample_scene(rng, library, plan)
+
+
 def in_view(scene: MeshScene, points: Floats) -> NDArray[np.bool_]:
     """Which of these projected points are in the image."""
     return np.asarray(((points > 0) & (points < (scene.width, scene.height, np.inf))).all(axis=1))
@@ -111,6 +139,8 @@ def in_view(scene: MeshScene, points: Floats) -> NDArray[np.bool_]:
 def _routines(rng: Rng, takes: Takes, cast: str, seconds: float) -> list[Routine]:
     if cast == "pair":
         return meeting(rng, takes)
+    if cast in _CLOSE_SHARES:
+        return [before_the_lens(rng, takes, 4.5, arms_seen=cast == "upper_body")]
     people = [daily_life(rng, takes, seconds) for _ in range({"one": 1, "neighbours": 2}.get(cast, 0))]
     if cast == "neighbours":
         people[1] = people[1].cut(0, people[0].seconds - 1 / TAKE_HZ)
