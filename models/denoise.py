@@ -10,6 +10,7 @@ from evlive.drivers.packets import EVENT_DTYPE, Events
 from evlive.drivers.prefetch import fetch_ahead
 
 from .status import NoiseStatus
+from .stirring import CELL_SHIFT, Stirring
 
 NOISE_PASSED = 0.1
 """The chance that a noise event finds a neighbour within the support time by accident."""
@@ -21,11 +22,13 @@ _QUIET_SHARE, _QUIET_SIGMAS = 0.1, 1.28  # the quietest tenth of the cells is ta
 _HOT_MIN_EVENTS, _HOT_RATIO = 10, 6
 _HOT_FLAG = 0x8000  # the top bit of a pixel's count
 _LONG_AGO_US = 1_000_000
+_STIRRING_EVENTS = 4  # of one pixel between two reviews, so that a warm pixel does not stir its cell
 
 
 class NoiseFilter:
     """Passes events that have a recent neighbour. The cleaner the stream, the longer "recent" is.
 
+    Where the events of a whole region stand out from the noise, all of them pass.
     A few times a second it measures the noise in the quietest parts of the image, and masks the pixels that
     fire far more often than those around them.
     """
@@ -34,6 +37,8 @@ class NoiseFilter:
         # A border spares the kernel its edge cases. Times wrap at 32 bits; only differences count.
         self._neighbour_us = np.zeros((height + 2, width + 2), np.int32)
         self._counts = np.zeros((height + 2, width + 2), np.uint16)
+        self._size = width, height
+        self._stirring: Stirring
         self._reviewed_us: int | None = None
         self._review_after_us = _REVIEW_RANGE_US[0]
         self.status = NoiseStatus(0.0, _FIRST_SUPPORT_US, 0)
@@ -41,10 +46,12 @@ class NoiseFilter:
     def apply(self, events: Events, start_us: int, end_us: int) -> Events:
         """The events of this span that are not noise. Any outside the sensor are removed too."""
         if self._reviewed_us is None:
-            self._reviewed_us = start_us
+            self._reviewed_us, self._stirring = start_us, Stirring(*self._size, start_us)
             self._neighbour_us[:] = np.int64(start_us - _LONG_AGO_US).astype(np.int32)
         kept = np.empty(len(events), EVENT_DTYPE)
-        count = _filter(events, self._neighbour_us, self._counts, self.status.support_us, kept)
+        headroom = self._stirring.headroom
+        count = _filter(events, self._neighbour_us, self._counts, headroom, self.status.support_us, kept)
+        self._stirring.advance(end_us)
         if end_us - self._reviewed_us >= self._review_after_us:
             self._review(end_us, (end_us - self._reviewed_us) / 1e6)
             self._reviewed_us = end_us
@@ -67,7 +74,12 @@ class NoiseFilter:
 
 @kernel
 def _filter(
-    events: Events, neighbour_us: NDArray[np.int32], counts: NDArray[np.uint16], support_us: int, kept: Events
+    events: Events,
+    neighbour_us: NDArray[np.int32],
+    counts: NDArray[np.uint16],
+    headroom: NDArray[np.int32],
+    support_us: int,
+    kept: Events,
 ) -> int:
     height, width = np.uint64(counts.shape[0] - 2), np.uint64(counts.shape[1] - 2)
     one, stride = np.uint64(1), np.uint64(counts.shape[1])  # unsigned indices need no test for negatives
@@ -86,7 +98,10 @@ def _filter(
             continue
         now = np.int32(event.t)
         kept[n] = event
-        n += np.uint64(np.int32(now - times[at]) <= support_us)
+        row, column = y >> np.uint64(CELL_SHIFT), x >> np.uint64(CELL_SHIFT)
+        room = headroom[row, column]
+        headroom[row, column] = room - (tally < _STIRRING_EVENTS)
+        n += np.uint64((np.int32(now - times[at]) <= support_us) | (room < 0))
         above, below = at - stride, at + stride
         times[above - one] = times[above] = times[above + one] = times[at - one] = now
         times[at + one] = times[below - one] = times[below] = times[below + one] = now

@@ -68,6 +68,30 @@ def test_moving_edges_pass():
     assert share_kept(split_windows(moving_texture(320, 240, 1e6, 0.5), 240), 320, 240, 240) > 0.95
 
 
+def faint_patch_kept(duration_s):
+    """The share kept in the last 0.3 s of a patch that fires as often again as the noise, and of the rest."""
+    rng, noise_filter, counts = np.random.default_rng(0), NoiseFilter(160, 120), []
+    for start_us in range(0, round(duration_s * 1e6), 33_333):
+        xy = np.vstack([rng.integers((160, 120), size=(640, 2)), rng.integers(40, 80, (53, 2))])
+        xy = rng.permutation(xy if start_us > 1e6 else xy[:640])
+        events = make_events(np.sort(rng.integers(33_333, size=len(xy))) + start_us, *xy.T, 1)
+        kept = noise_filter.apply(events, start_us, start_us + 33_333)
+        inside = [(abs(each["x"] - 60.0) < 16) & (abs(each["y"] - 60.0) < 16) for each in (kept, events)]
+        counts.append([*map(np.sum, inside), np.sum(kept["x"] > 100), np.sum(events["x"] > 100)])
+    patch_kept, patch, rest_kept, rest = np.sum(counts[-9:], axis=0)
+    return patch_kept / patch, rest_kept / rest
+
+
+def test_a_faint_thing_passes_whole_and_the_noise_around_it_does_not():
+    patch, rest = faint_patch_kept(2.2)
+    assert patch > 0.9
+    assert rest < 0.13
+
+
+def test_a_place_that_is_always_noisier_is_filtered_like_the_rest():
+    assert faint_patch_kept(10)[0] < 0.3
+
+
 def test_a_sparse_real_face_passes():
     with np.load(recording("face_turning.npz")) as file:
         events = make_events(file["t"], file["x"], file["y"], file["p"])
