@@ -33,12 +33,10 @@ def fit(
     *,
     lr: float = 6e-3,
     weight_decay: float = 0.05,
-    run_down: bool = True,
     validate: Callable[[], str] | None = None,
 ) -> None:
-    """Train in place for `steps`, going on from `checkpoint` if it exists.
+    """Train in place for `steps`, over which the learning rate runs down, going on from `checkpoint` if it exists.
 
-    The learning rate runs down, unless `run_down` is off because more training follows at once.
     `loss_of_step` makes a batch on `DEVICE` and returns its loss. `validate` is called at each checkpoint,
     with the model in evaluation mode, and returns a line for the log.
     """
@@ -52,7 +50,7 @@ def fit(
     with tqdm(desc=checkpoint.stem, total=1.0, bar_format=layout, disable=None) as bar:
         while (share := step / steps) < 1:
             bar.update(share - bar.n)
-            scale = min(1.0, (step + 1) / 50, (1.01 - share) / 0.7 if run_down else 1.0)
+            scale = min(1.0, (step + 1) / 50, (1.01 - share) / 0.7)
             losses.append(_take_step(model.train(), optimizers, scale, loss_of_step, step))
             step, now_s = step + 1, time.monotonic()
             if now_s - saved_s > _CHECKPOINT_EVERY_S or step == steps:

@@ -20,6 +20,7 @@ _SLACK = 0.15  # how far a person strays from the middle of their square before 
 _SMALLEST_CROP_CELLS = 32
 _CROP_MARGIN = 1.4
 _TAIL_SHARE = 0.02
+_GAP_CELLS, _LESSER_SHARE = 10, 0.5
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,6 +58,15 @@ def cut_clip(activity: Image, keyframes: int, side: int, trail: Floats | None = 
     pixels[..., 3] = 255 * (last - np.array(picks))[:, None, None] / SPAN_FRAMES
     crops = np.array([(lefts[index], top, size) for index in picks])
     return Clip(pixels.clip(0, 255).astype(np.uint8), picks, crops)
+
+
+def main_mover(activity: Image) -> Image:
+    """The activity without its lesser, separate patches, such as a flickering lamp's, which widen a crop."""
+    strong = cv2.threshold(activity.max(axis=0), 0.2 * float(activity.max()), 1, cv2.THRESH_BINARY)[1]
+    reach = np.ones((_GAP_CELLS + 1, _GAP_CELLS + 1), np.uint8)
+    count, patches = cv2.connectedComponents(cv2.dilate(strong.astype(np.uint8), reach))
+    masses = np.bincount(patches.ravel(), (strong * activity.sum(axis=0)).ravel(), count)
+    return np.asarray(activity * (masses >= _LESSER_SHARE * masses.max())[patches])
 
 
 def _follow(corners: Floats) -> tuple[Floats, float, float]:

@@ -49,7 +49,7 @@ class Round:
 SHIPPED_ROUNDS = (
     Round(1500, 1200, 500),
     Round(2700, 2000, 700, first_stage_held=True),
-    Round(3100, 1300, 100, hardships=Hardships(shaken=0.6, dark=0.7, close_up=0.18)),
+    Round(4200, 9000, 3000, hardships=Hardships(shaken=0.45, dark=0.35, close_up=0.2)),
 )
 """What made the shipped weights."""
 
@@ -79,7 +79,8 @@ def train_actions(
         spans = Spans(list(_footage(data, work, rounds[:number])))
         lr = part.lr if model.size == "small" else part.lr / 4
         pupil.hold_first_stage(part.first_stage_held)
-        train_classifier(pupil, contract, partial(spans.examples, count=_BATCH), part.steps, names[0], lr)
+        draw = partial(spans.examples, count=_BATCH)
+        train_classifier(pupil, contract, draw, part.steps, names[0], lr)
         train_joint_model(joint_model, spans, part.joint_steps, names[1])
         del spans
     export_joint_model(joint_model, joints_file(path))

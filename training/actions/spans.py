@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from evlive.drivers.packets import Floats, Image
+from evlive.models.actions.clips import main_mover
 from evlive.models.actions.frames import POINTS, SPAN_FRAMES
 from evlive.models.actions.labelling import IDLE, OTHER
 from evlive.models.actions.recognizer import FEWEST_FRAMES, RECENT_FRAMES
@@ -30,7 +31,7 @@ _CLEAR_CELLS = 24  # smaller people teach less
 _NEAR = 1.85  # in spans of a person's joints
 _WALKS = [LABELS.index(label) for label in ("approach", "depart")]
 _STIRRING = 0.6  # the activity above which something is taken to move
-_NOBODY_SHARE, _UNFOLLOWED_SHARE, _CLUTTERED_SHARE = 0.06, 0.18, 0.12
+_NOBODY_SHARE, _UNFOLLOWED_SHARE, _CLUTTERED_SHARE = 0.04, 0.14, 0.12
 _LIE_DOWN, _UNCLEAR_FRAMES = LABELS.index("lie_down"), 14
 
 
@@ -81,7 +82,8 @@ class Spans:
             activity = self._spoiled(rng, clip.activity[self._frames[span[kept]]])
             followed = len(clip.joints) > 1 or rng.random() > _UNFOLLOWED_SHARE
             label, joints = LABELS[self._labels[span[-1]]], self._joints[span[kept], 0]
-            examples.append(cut_example(activity, trail[kept] if followed else None, label, joints))
+            view = (activity, trail[kept]) if followed else (main_mover(activity), None)
+            examples.append(cut_example(*view, label, joints))
         return examples
 
     def joint_examples(self, rng: Rng, count: int) -> tuple[Image, NDArray[np.int64]]:
@@ -119,7 +121,7 @@ class Spans:
         lately = cv2.blur(activity[-10:].max(axis=0), (3, 3))
         label = OTHER if lately.max() > _STIRRING and not clip.shaken else IDLE
         if rng.random() < 0.7:
-            return cut_example(activity, None, label)
+            return cut_example(main_mover(activity), None, label)
         # A thing that has been taken for a person.
         middle, height = np.array(cv2.minMaxLoc(lately)[3]) + rng.normal(0, 4, 2), rng.uniform(15, 55)
         trail: Floats = np.zeros((len(activity), POINTS, 2))

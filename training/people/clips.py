@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -23,6 +23,7 @@ from .labels import labels_of
 from .samples import LEAST_EVENTS, Sample, take_sample
 
 _SAMPLE_EVERY_S = 0.25
+_DARK_SHARE = 0.1
 
 
 @dataclass(frozen=True, slots=True)
@@ -95,6 +96,10 @@ def simulate_clip(library: Library, mix: Mix, seed: int) -> Iterator[Sample]:
 def _film(rng: Rng, library: Library, mix: Mix) -> tuple[Film, bool]:
     """A film, and whether its camera may move."""
     pixels, seed = sample_pixels(rng), int(rng.integers(1 << 32))
+    if rng.random() < _DARK_SHARE:
+        pixels = replace(
+            pixels, threshold=rng.uniform(0.1, 0.25), darkness=rng.uniform(0.5, 1), dark_noise_hz=rng.uniform(1, 5)
+        )
     height = pick_weighted(rng, {128: 0.86, 240: 0.14})
     if library.videos and rng.random() < mix.video_share:
         return Film(VideoScene(rng, library, height), pixels, seed), True

@@ -43,15 +43,13 @@ class Round:
     """How many more are of the kinds that a young model fails on. They count twice."""
     steps: int
     lr: float
-    run_down: bool = True
-    """Whether the learning rate runs down, which leaves a model that is fit for use."""
 
 
 SHIPPED_ROUNDS = (
     Round(2000, 0, 2000, 5e-3),
     Round(7000, 0, 6000, 4e-3),
     Round(7000, 2000, 7000, 3e-3),
-    Round(7000, 2000, 4500, 2.2e-3, run_down=False),
+    Round(7000, 2000, 24000, 2.5e-3),
 )
 """What made the shipped weights."""
 FINE_TUNING = Round(2000, 600, 2000, 1e-3)
@@ -95,7 +93,6 @@ def train_people(data: Path, out: Path, rounds: Sequence[Round], start: Path | N
             part.steps,
             checkpoint,
             lr=part.lr,
-            run_down=part.run_down,
         )
         export(net, torch.zeros(1, 6, 112, 144), net.contract, ["people"], out / MODEL_FILE)
     return out / MODEL_FILE
