@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import av
 import cv2
@@ -16,6 +17,8 @@ from ..source import Sensor
 MAX_VIDEO_SIDE_PX = 640
 """Larger videos are shrunk to the size of an event sensor."""
 _MAX_FRAME_S = 3600
+# PyAV 19 takes tags that are not UTF-8 without being told to, and has no such argument. Python 3.10 stops at 17.
+_ANY_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
 
 
 class Video:
@@ -91,11 +94,12 @@ class Video:
     def _open(self, complaint: Callable[[], str]) -> Iterator[tuple[InputContainer, av.VideoStream]]:
         try:
             # An absolute path cannot be mistaken for one of FFmpeg's protocols.
-            with av.open(str(self._path.absolute()), metadata_errors="replace") as container:
+            with av.open(str(self._path.absolute()), **_ANY_TAGS) as container:
                 if not container.streams.video:
                     raise SourceError(complaint())
                 stream = container.streams.video[0]
-                stream.thread_count = 1  # a forked worker would wait for ever for threads that it lacks
+                # A forked worker would wait for ever for threads that it lacks.
+                stream.codec_context.thread_count = 1
                 yield container, stream
         except av.FFmpegError as error:
             raise SourceError(complaint()) from error

@@ -20,8 +20,8 @@ def write_frames(path, frames, times_ms=None, display=None, codec=None):
     """At 25 frames a second, unless they have times."""
     with av.open(str(path), "w") as container:
         stream = container.add_stream(codec or CODECS[path.suffix], 25)
-        stream.height, stream.width = frames[0].shape
-        stream.pix_fmt = "yuvj420p" if path.suffix == ".avi" else "yuv420p"
+        stream.codec_context.height, stream.codec_context.width = frames[0].shape
+        stream.codec_context.pix_fmt = "yuvj420p" if path.suffix == ".avi" else "yuv420p"
         if times_ms is not None:
             stream.codec_context.time_base = Fraction(1, 1000)
         if display:
