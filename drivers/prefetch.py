@@ -7,9 +7,11 @@ On an AMD EPYC, with 93,000 events a window at 480x360, the default surface take
 from typing import Any
 
 import numba
+import numpy as np
 from llvmlite import ir
 from numba.core import cgutils
 from numba.extending import intrinsic
+from numpy.typing import NDArray
 
 from .compiled import kernel
 from .packets import Events
@@ -41,3 +43,11 @@ def fetch_ahead(events: Events, index: int) -> None:
     Asking beyond the array's end is harmless.
     """
     _prefetch(numba.int64(events.ctypes.data) + index * events.strides[0] + _AHEAD_BYTES)
+
+
+@kernel
+def fetch_pixel(image: NDArray[Any], row: np.uint64, column: np.uint64) -> None:
+    """For an image that is too large to stay in the cache. A place outside it is harmless too."""
+    _prefetch(
+        numba.int64(image.ctypes.data) + np.int64(row) * image.strides[0] + np.int64(column) * image.itemsize
+    )

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from evlive.drivers.compiled import kernel
 from evlive.drivers.packets import EVENT_DTYPE, Events
-from evlive.drivers.prefetch import fetch_ahead
+from evlive.drivers.prefetch import fetch_ahead, fetch_pixel
 
 from .status import NoiseStatus
 from .stirring import CELL_SHIFT, Stirring
@@ -21,7 +21,10 @@ _CELL_PX = 8
 _QUIET_SHARE, _QUIET_SIGMAS = 0.1, 1.28  # the quietest tenth of the cells is taken to hold only noise
 _HOT_MIN_EVENTS, _HOT_RATIO = 10, 6
 _HOT_FLAG = 0x8000  # the top bit of a pixel's count
-_LONG_AGO_US = 1_000_000
+_TICK_SHIFT = 7  # times are kept in units of 128 microseconds, so that they fit 16 bits and the cache
+_LONG_AGO_TICKS = 1_000_000 >> _TICK_SHIFT
+_LONGEST_GAP_US = 3_000_000
+_AHEAD_EVENTS = 24
 _STIRRING_EVENTS = 4  # of one pixel between two reviews, so that a warm pixel does not stir its cell
 
 
@@ -34,8 +37,8 @@ class NoiseFilter:
     """
 
     def __init__(self, width: int, height: int) -> None:
-        # A border spares the kernel its edge cases. Times wrap at 32 bits; only differences count.
-        self._neighbour_us = np.zeros((height + 2, width + 2), np.int32)
+        # A border spares the kernel its edge cases. Times wrap; only differences count.
+        self._neighbour_ticks = np.zeros((height + 2, width + 2), np.int16)
         self._counts = np.zeros((height + 2, width + 2), np.uint16)
         self._size = width, height
         self._stirring: Stirring
@@ -47,16 +50,21 @@ class NoiseFilter:
         """The events of this span that are not noise. Any outside the sensor are removed too."""
         if self._reviewed_us is None:
             self._reviewed_us, self._stirring = start_us, Stirring(*self._size, start_us)
-            self._neighbour_us[:] = np.int64(start_us - _LONG_AGO_US).astype(np.int32)
+            self._forget_times(start_us)
+        elif end_us - self._reviewed_us > _LONGEST_GAP_US:
+            self._forget_times(start_us)
         kept = np.empty(len(events), EVENT_DTYPE)
         headroom = self._stirring.headroom
-        count = _filter(events, self._neighbour_us, self._counts, headroom, self.status.support_us, kept)
+        count = _filter(events, self._neighbour_ticks, self._counts, headroom, self.status.support_us, kept)
         self._stirring.advance(end_us)
         if end_us - self._reviewed_us >= self._review_after_us:
             self._review(end_us, (end_us - self._reviewed_us) / 1e6)
             self._reviewed_us = end_us
             self._review_after_us = min(2 * self._review_after_us, _REVIEW_RANGE_US[1])
         return kept[:count]
+
+    def _forget_times(self, now_us: int) -> None:
+        self._neighbour_ticks[:] = np.int64((now_us >> _TICK_SHIFT) - _LONG_AGO_TICKS).astype(np.int16)
 
     def _review(self, now_us: int, elapsed_s: float) -> None:
         quiet = _count_in_quiet_cell(self._counts)
@@ -66,7 +74,7 @@ class NoiseFilter:
         shortest_us, longest_us = _SUPPORT_RANGE_US
         support_us = NOISE_PASSED / (8 * background_hz) * 1e6 if quiet else 2 * self.status.support_us
         hot_pixels = _flag_hot_pixels(self._counts)
-        _age_stale_times(self._neighbour_us.ravel(), now_us)
+        _age_stale_times(self._neighbour_ticks.ravel(), now_us)
         self.status = NoiseStatus(
             round(background_hz, 3), int(min(max(support_us, shortest_us), longest_us)), hot_pixels
         )
@@ -75,7 +83,7 @@ class NoiseFilter:
 @kernel
 def _filter(
     events: Events,
-    neighbour_us: NDArray[np.int32],
+    neighbour_ticks: NDArray[np.int16],
     counts: NDArray[np.uint16],
     headroom: NDArray[np.int32],
     support_us: int,
@@ -83,10 +91,15 @@ def _filter(
 ) -> int:
     height, width = np.uint64(counts.shape[0] - 2), np.uint64(counts.shape[1] - 2)
     one, stride = np.uint64(1), np.uint64(counts.shape[1])  # unsigned indices need no test for negatives
-    times, tallies = neighbour_us.ravel(), counts.ravel()
+    times, tallies = neighbour_ticks.ravel(), counts.ravel()
     n = np.uint64(0)
     for i in range(len(events)):
         fetch_ahead(events, i)
+        soon = events[min(i + _AHEAD_EVENTS, len(events) - 1)]
+        x, y = np.uint64(soon.x) + one, np.uint64(soon.y)
+        fetch_pixel(counts, y + one, x)
+        for down in range(3):
+            fetch_pixel(neighbour_ticks, y + np.uint64(down), x)
         event = events[i]
         x, y = np.uint64(event.x), np.uint64(event.y)
         if x >= width or y >= height:
@@ -96,12 +109,12 @@ def _filter(
         tallies[at] = tally + ((tally | _HOT_FLAG) != 0xFFFF)
         if tally >= _HOT_FLAG:
             continue
-        now = np.int32(event.t)
+        now = np.int16(event.t >> _TICK_SHIFT)
         kept[n] = event
         row, column = y >> np.uint64(CELL_SHIFT), x >> np.uint64(CELL_SHIFT)
         room = headroom[row, column]
         headroom[row, column] = room - (tally < _STIRRING_EVENTS)
-        n += np.uint64((np.int32(now - times[at]) <= support_us) | (room < 0))
+        n += np.uint64((np.int16(now - times[at]) <= support_us >> _TICK_SHIFT) | (room < 0))
         above, below = at - stride, at + stride
         times[above - one] = times[above] = times[above + one] = times[at - one] = now
         times[at + one] = times[below - one] = times[below] = times[below + one] = now
@@ -157,8 +170,8 @@ def _flag_hot_pixels(counts: NDArray[np.uint16]) -> int:
 
 
 @kernel
-def _age_stale_times(times_us: NDArray[np.int32], now_us: int) -> None:
-    """Without this, a time left alone for 36 minutes would wrap and look recent."""
-    now, long_ago = np.int32(now_us), np.int32(now_us - _LONG_AGO_US)
-    for i in range(len(times_us)):
-        times_us[i] = long_ago if abs(np.int32(now - times_us[i])) > _LONG_AGO_US else times_us[i]
+def _age_stale_times(ticks: NDArray[np.int16], now_us: int) -> None:
+    """Without this, a time left alone for four seconds would wrap and look recent."""
+    now, long_ago = np.int16(now_us >> _TICK_SHIFT), np.int16((now_us >> _TICK_SHIFT) - _LONG_AGO_TICKS)
+    for i in range(len(ticks)):
+        ticks[i] = long_ago if np.uint16(now - ticks[i]) > _LONG_AGO_TICKS else ticks[i]

@@ -35,7 +35,7 @@ def fit(
     weight_decay: float = 0.05,
     validate: Callable[[], str] | None = None,
 ) -> None:
-    """Train in place for `steps`, over which the learning rate runs down, going on from `checkpoint` if it exists.
+    """Train in place for `steps`, over which the learning rate runs down. It goes on from any `checkpoint`.
 
     `loss_of_step` makes a batch on `DEVICE` and returns its loss. `validate` is called at each checkpoint,
     with the model in evaluation mode, and returns a line for the log.

@@ -17,7 +17,7 @@ from ..source import Sensor
 MAX_VIDEO_SIDE_PX = 640
 """Larger videos are shrunk to the size of an event sensor."""
 _MAX_FRAME_S = 3600
-# PyAV 19 takes tags that are not UTF-8 without being told to, and has no such argument. Python 3.10 stops at 17.
+# PyAV 19 always takes tags that are not UTF-8, and has no such argument. Python 3.10 gets an older PyAV.
 _ANY_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
 
 

@@ -22,6 +22,7 @@ POINTS = 15
 
 _CELLS = 7000
 """About how many cells the grid has, on any sensor."""
+_SAMPLES_PER_S = 3_000_000  # of the events: nearly thirty for each cell of a frame
 _MEMORIES = np.array([0.75, 0.95], np.float32)
 _RESTING_RAD_S = 0.02
 _ASTRAY_US = 1_500_000
@@ -81,12 +82,13 @@ class FrameHistory:
         turning = view.to_sensor.rotation is not None
         self._note_field_of_view(view.to_sensor if turning else None)
         events = view.events
+        stride = 1 + int(len(events) / (_SAMPLES_PER_S * window.duration_s))
         while True:
             due_us = self._origin_us + (self._closed + 1) * 1_000_000 // FRAME_HZ
             # Window edges are rounded to microseconds too, perhaps the other way.
             last = window.end_us <= due_us + 1
             until_us = 1 << 62 if last else due_us
-            events = events[_count(events, until_us, self.to_grid, self._counts) :]
+            events = events[_count(events, stride, until_us, self.to_grid, self._counts) :]
             if turning:
                 _add_speeds(view.rates, self.end_us, until_us, self._turning)
             if window.end_us >= due_us - 1:
@@ -149,7 +151,7 @@ class FrameHistory:
                 return np.array([cv2.remap(plane, sources, None, cv2.INTER_NEAREST) for plane in planes])
 
             def carried_frame(frame: Frame) -> Frame:
-                to_new = self._aligned @ np.linalg.inv(self.to_grid)
+                to_new = self._aligned @ cv2.invert(self.to_grid)[1]
                 bodies = {person: _project(to_new, points) for person, points in frame.bodies.items()}
                 return Frame(carried(frame.planes), bodies)
 
@@ -163,18 +165,18 @@ def _project(homography: Floats, points: Floats) -> Floats:
 
 
 @kernel
-def _count(events: Events, until_us: int, to_grid: Floats, counts: Image) -> int:
+def _count(events: Events, stride: int, until_us: int, to_grid: Floats, counts: Image) -> int:
     """Count events into their cells, up to the first at or after `until_us`, and say how many that was."""
     rows, columns = counts.shape
     (a, b, c), (d, e, f), (g, h, k) = to_grid[0], to_grid[1], to_grid[2]
-    for i in range(len(events)):
+    for i in range(0, len(events), stride):
         if events[i].t >= until_us:
             return i
         x, y = events[i].x, events[i].y
         scale = 1 / (g * x + h * y + k)
         column, row = (a * x + b * y + c) * scale, (d * x + e * y + f) * scale
         if 0 <= column < columns and 0 <= row < rows:
-            counts[np.uint32(row), np.uint32(column)] += 1
+            counts[np.uint32(row), np.uint32(column)] += stride
     return len(events)
 
 

@@ -9,18 +9,20 @@ from evlive.drivers.packets import make_events, make_imu
 from evlive.drivers.source import Sensor
 from evlive.drivers.windows import Window
 
+from ..active_tiles import ActiveTiles
 from ..frontend import Observation
 from ..motion import VirtualCamera
 from ..slow_job import SlowJob, Wait
 from ..stage import Context, Stage, Turn
 from .cast import Cast, body_of
-from .frames import FRAME_HZ, POINTS, Frame, FrameHistory
+from .frames import FRAME_HZ, POINTS, SPAN_FRAMES, Frame, FrameHistory
 from .recognizer import FEWEST_FRAMES, Decision, Recognizer
 from .result import Action
 from .settings import ActionSettings
 
 _DELAY_S = 0.1
 _FRESH_FOR_S = 1.0
+_SPAN_US = SPAN_FRAMES * 1_000_000 // FRAME_HZ
 
 
 class ActionStage(Stage[ActionSettings, Action | None]):
@@ -36,7 +38,8 @@ class ActionStage(Stage[ActionSettings, Action | None]):
 
     def reset(self) -> None:
         self._history: FrameHistory | None = None
-        self._cast = Cast(self._recognizer.contract)
+        self._cast, self._tiles = Cast(self._recognizer.contract), ActiveTiles()
+        self._stirred_us = -(2**62)
 
     def step(self, seen: Observation, turn: Turn) -> Action | None:
         self._job.period_s = 1 / self.settings.decisions_hz
@@ -56,16 +59,24 @@ class ActionStage(Stage[ActionSettings, Action | None]):
         history = self._history = self._history or _history_for(seen)
         people = turn.found["people"] if self._judges_people(turn) else ()
         history.observe(seen.window, seen.view, lambda: {person.id: body_of(person) for person in people})
-        if "action" not in turn.shed and self._job.is_due(seen.window):
-            # The last frame is only the neighbour of the one before.
-            end_us = history.end_us - 1_000_000 // FRAME_HZ
-            decide = partial(self._recognizer.decide, list(history.frames), end_us)
-            self._job.start(seen.window, decide if len(history.frames) >= FEWEST_FRAMES + 2 else None)
+        self._tiles.watch(seen)
+        if "action" in turn.shed or not self._job.is_due(seen.window):
+            return
+        if self._tiles.area_to_search(seen, eager=True) or people:
+            self._stirred_us = seen.window.end_us
+        # The last frame is only the neighbour of the one before.
+        end_us = history.end_us - 1_000_000 // FRAME_HZ
+        decide = partial(self._recognizer.decide, list(history.frames), end_us)
+        # A model of whatever moves may have been taught something fainter than an active tile.
+        if end_us - self._stirred_us > _SPAN_US and self._recognizer.contract.subject == "person":
+            decide = partial(self._recognizer.judge, np.zeros((1, 1, 1), np.float32), {}, end_us)
+        self._job.start(seen.window, decide if len(history.frames) >= FEWEST_FRAMES + 2 else None)
 
     def warm_up(self, seen: Observation, turn: Turn) -> None:
         turning = VirtualCamera(Sensor(16, 16, has_imu=True))
         window = Window(0, 0, 500_000, make_events([0], 0, 0, 1), make_imu(np.arange(0, 500_000, 1000), 0.2))
         FrameHistory(turning.width, turning.height).observe(window, turning.follow(window))
+        ActiveTiles.warm_up(seen)
         planes = np.zeros((4, *_history_for(seen).shape), np.float32)
         bodies = {1: np.zeros((POINTS, 2))} if self._recognizer.contract.subject == "person" else {}
         self._recognizer.decide([Frame(planes, bodies) for _ in range(4)], 0)

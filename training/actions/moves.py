@@ -178,7 +178,11 @@ def recline(rng: Rng) -> list[Key]:
     flat: Pose = {"turn": side * u(0, 90), "lean": -u(65, 86), "feet": (0, bed, u(0.45, 0.85))}
     if rng.random() < 0.55:
         away_m, ahead_m = -side * u(0.35, 0.7), u(0.1, 0.3)
-        flat = {"tilt": side * u(65, 86), "foot": (away_m, bed, ahead_m), "other_foot": (-away_m, bed, ahead_m)}
+        flat = {
+            "tilt": side * u(65, 86),
+            "foot": (away_m, bed, ahead_m),
+            "other_foot": (-away_m, bed, ahead_m),
+        }
     resting: Pose = {"twist": 0, "hands": (0, u(-0.1, 0.1), 0.3)}
     return [(0, sat), (u(0.9, 1.3), ready), (u(1, 1.8), {**flat, **resting}), (u(0.2, 0.7), {})]
 

@@ -82,8 +82,10 @@ class Spans:
             activity = self._spoiled(rng, clip.activity[self._frames[span[kept]]])
             followed = len(clip.joints) > 1 or rng.random() > _UNFOLLOWED_SHARE
             label, joints = LABELS[self._labels[span[-1]]], self._joints[span[kept], 0]
-            view = (activity, trail[kept]) if followed else (main_mover(activity), None)
-            examples.append(cut_example(*view, label, joints))
+            if followed:
+                examples.append(cut_example(activity, trail[kept], label, joints))
+            else:
+                examples.append(cut_example(main_mover(activity), None, label, joints))
         return examples
 
     def joint_examples(self, rng: Rng, count: int) -> tuple[Image, NDArray[np.int64]]:
@@ -106,7 +108,7 @@ class Spans:
         return joint_features(trails), self._labels[last]
 
     def _draw(self, rng: Rng, count: int) -> NDArray[np.int64]:
-        """[count, SPAN_FRAMES] rows, played a little faster or slower. Lying down may be brisk, and no fall."""
+        """[count, SPAN_FRAMES] rows, a little faster or slower. Lying down may be brisk, and no fall."""
         last = np.searchsorted(self._done, rng.random((count, 1)))
         speeds = np.exp(rng.normal(0, 0.12, last.shape).clip(-0.3, 0.3))
         speeds = np.where(self._labels[last] == _LIE_DOWN, rng.uniform(0.9, 1.9, last.shape), speeds)
