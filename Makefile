@@ -1,5 +1,6 @@
 PYTHON ?= python3
 VENV ?= .venv
+WORKERS ?= 3
 BIN := $(VENV)/bin
 
 .PHONY: demo test lint bench fuzz soak
@@ -7,8 +8,9 @@ BIN := $(VENV)/bin
 demo: $(VENV)/.runtime
 	$(BIN)/evlive serve demo
 
+# Three workers suit two cores, since many tests wait for a daemon. A file's tests share its fixtures.
 test: $(VENV)/.dev
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses $(WORKERS) --dist loadfile
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
@@ -25,7 +27,7 @@ fuzz: $(VENV)/.dev
 
 soak: $(VENV)/.dev
 	$(BIN)/python -m tests.service.soak
-	OVERLOAD_S=60 $(BIN)/pytest tests/service/test_hosts.py -k twice
+	SOAK=1 FORK_COMMANDS=0 $(BIN)/pytest -m soak
 
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)

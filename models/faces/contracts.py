@@ -1,8 +1,9 @@
-"""What the two face models take and give."""
+"""What the three face models take and give."""
 
 from pydantic import Field
 
 from ..network import Contract, Shape
+from .patches import PATCH_SHAPE
 from .result import LANDMARK_NAMES
 
 _PLANES = "mean events per sensor pixel on the decay surface: plane 0 sums polarities, plane 1 counts events"
@@ -37,9 +38,30 @@ class LandmarkContract(Contract):
     crop_px: int = Field(default=64, ge=8, le=1024)
     face_share: float = Field(default=0.7, ge=0.1, le=1)
     """The face's longer side over the side of the square crop that is centred on it."""
+    pose: bool = False
+    """Whether a third output gives yaw, pitch and roll in degrees. If not, they are fitted to the landmarks."""
 
     def input_shape(self) -> Shape:
         return ("faces", 2, self.crop_px, self.crop_px)
 
     def output_shapes(self) -> list[Shape]:
-        return [("faces", 9, 2), ("faces",)]
+        shapes: list[Shape] = [("faces", 9, 2), ("faces",), ("faces", 3)]
+        return shapes[: 2 + self.pose]
+
+
+class EyeContract(Contract):
+    """Gives a row for each label: how open it is, the likely error of that, and the chance that it is in view.
+
+    Then a row for the gaze's yaw and one for its pitch: degrees, their likely error, and the share of the
+    head's own angle to add.
+    """
+
+    kind: str = "face_eyes"
+    input: str = "for each label, the surface's two planes, and polarities summed over 40 and 200 ms"
+    labels: tuple[str, ...] = ("eye_left", "eye_right", "mouth")
+
+    def input_shape(self) -> Shape:
+        return ("faces", *PATCH_SHAPE)
+
+    def output_shapes(self) -> list[Shape]:
+        return [("faces", 3, 3), ("faces", 2, 3)]

@@ -25,3 +25,11 @@ def head_pose(landmarks: Floats) -> Pose:
     pitch = math.atan2(cos * back_y - sin * back_x, cos * down_y - sin * down_x)
     yaw = math.atan2(-(cos * back_x + sin * back_y), math.hypot(right_x, right_y) * abs(math.cos(pitch)))
     return Pose(*(round(math.degrees(angle), 1) for angle in (yaw, pitch, roll)))
+
+
+def facing_deg(yaw: float, pitch: float, roll: float) -> tuple[float, float]:
+    """The yaw and pitch of the direction in which a head with that pose points."""
+    yaw, pitch, roll = math.radians(yaw), math.radians(pitch), math.radians(roll)
+    right, up = math.sin(yaw) * math.cos(pitch), math.sin(pitch)
+    right, up = right * math.cos(roll) + up * math.sin(roll), up * math.cos(roll) - right * math.sin(roll)
+    return math.degrees(math.atan2(right, math.cos(yaw) * math.cos(pitch))), math.degrees(math.asin(up))

@@ -17,9 +17,11 @@ import psutil
 from websockets.sync.client import connect
 
 from evlive.drivers.recording.recorder import Recorder
+from tests.service import forking
 from tests.waiting import PATIENCE_S, wait_until
 
 EVLIVE = (sys.executable, "-m", "evlive.service.cli")
+_MAIN = "from evlive.service.cli import main\nmain()"
 NO_MODELS = {f"EVLIVE_{stage}__ENABLED": "false" for stage in ("FACES", "PEOPLE", "ACTION")}
 STAND_IN = ("--set", f"openeb_python={sys.executable}", "--rate", 100)
 UPGRADE = (
@@ -34,14 +36,35 @@ def environment(models=False, **variables):
 
 
 def run_evlive(*arguments, models=False, **variables):
-    command = [*EVLIVE, *map(str, arguments)]
-    env = environment(models, **variables)
-    return subprocess.run(command, env=env, capture_output=True, text=True, timeout=PATIENCE_S)
+    """Run a command to its end, as `subprocess.run` would."""
+    with tempfile.NamedTemporaryFile("r") as stdout, tempfile.NamedTemporaryFile("r") as stderr:
+        process = _start(EVLIVE, arguments, models, variables, stdout.name, stderr.name)
+        try:
+            status = process.wait(PATIENCE_S)
+        finally:
+            _kill(process)
+        return subprocess.CompletedProcess(arguments, status, stdout.read(), stderr.read())
 
 
 def patched(code):
     """A launcher for the daemon that first runs `code`."""
-    return (sys.executable, "-c", f"{code}\nfrom evlive.service.cli import main\nmain()")
+    return (sys.executable, "-c", f"{code}\n{_MAIN}")
+
+
+def _start(launcher, arguments, models, variables, stdout, stderr):
+    """Only a new Python heeds the `variables` that are read at its start, or at an import."""
+    arguments, env = list(map(str, arguments)), environment(models, **variables)
+    code = _MAIN if launcher == EVLIVE else launcher[2] if launcher[:2] == (sys.executable, "-c") else None
+    if forking.is_on() and code and all(name.startswith("EVLIVE_") for name in variables):
+        return forking.Forked(code, arguments, env, stdout, stderr)
+    with Path(stdout).open("wb") as out, Path(stderr).open("wb") as err:
+        return psutil.Popen([*launcher, *arguments], env=env, stdout=out, stderr=err)
+
+
+def _kill(process):
+    if process.poll() is None:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            process.kill()
 
 
 def peak_memory_mb(process):
@@ -77,12 +100,12 @@ class Daemon:
 
     def __init__(self, *arguments, models=False, port=0, launcher=EVLIVE, **variables):
         self._log = tempfile.NamedTemporaryFile()  # noqa: SIM115 - closed on exit
-        command = [*launcher, "serve", "--port", str(port), *map(str, arguments)]
-        self.process = psutil.Popen(command, env=environment(models, **variables), stderr=self._log)
+        arguments = ("serve", "--port", port, *arguments)
+        self.process = _start(launcher, arguments, models, variables, os.devnull, self._log.name)
         try:
             scheme, self.port = wait_until(self._listening).groups()
         except BaseException:
-            self._kill()
+            _kill(self.process)
             raise
         self.url = f"http{scheme}://127.0.0.1:{self.port}"
         self.http = httpx.Client(base_url=self.url, timeout=PATIENCE_S, trust_env=False, verify=False)
@@ -124,7 +147,7 @@ class Daemon:
         try:
             self.stop()
         finally:
-            self._kill()
+            _kill(self.process)
             self.http.close()
             log = self.log()
             self._log.close()
@@ -135,10 +158,6 @@ class Daemon:
     def _listening(self):
         assert self.process.poll() is None, self.log()
         return re.search(r"subscribe at ws(s?)://\S+:(\d+)/stream", self.log())
-
-    def _kill(self):
-        with contextlib.suppress(psutil.NoSuchProcess):
-            self.process.kill()
 
 
 def messages(stream):

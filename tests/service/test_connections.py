@@ -14,7 +14,7 @@ HASTY = patched("""
 from evlive.service.web import connections
 connections.CLIENT_LIMIT_S, connections._SLOWEST_REPLY_BYTES_S = 2, 1e9
 from evlive.service.web import stream_socket
-stream_socket.STALL_LIMIT_S = 2
+stream_socket.CLIENT_LIMIT_S = stream_socket.STALL_LIMIT_S = 2
 """)
 FEW_DESCRIPTORS = patched("""
 import resource

@@ -172,7 +172,8 @@ def test_a_stalled_subscriber_and_a_restless_one_do_not_touch_a_third(clip):
             assert 0 < gap["lost"] < after["seq"] - before["seq"]
             assert after["unix_us"] > seen[-1]["unix_us"] - 600_000
             assert not only("gap", seen)
-            assert all(b["seq"] == a["seq"] + 1 or b["skipped"] for a, b in pairwise(only("result", seen)))
+            missing = sum(b["seq"] - a["seq"] - 1 for a, b in pairwise(only("result", seen)))
+            assert missing <= daemon.camera()["windows_skipped"]  # those are merged for everybody
         wait_until(lambda: daemon.http.get("/status").json()["subscribers"] == 0)
 
 

@@ -20,11 +20,11 @@ import pytest
 from evlive.service import subscribe
 from tests.drivers.cameras.rig import Rig, has_ended
 from tests.service.harness import STAND_IN, Daemon, patched, read_results, read_until
+from tests.soaking import IS_SOAK
 from tests.waiting import wait_until
 
-OVERLOAD_S = float(os.environ.get("OVERLOAD_S", "3"))
-IS_SOAK = "OVERLOAD_S" in os.environ
-"""`make soak` sets it to 60. Only that is long enough to show a leak, and quiet enough to time a recovery."""
+OVERLOAD_S = 60 if IS_SOAK else 3
+"""Only the soak is long enough to show a leak, and quiet enough to time a recovery."""
 
 
 def least_delay_s(daemon):
@@ -78,6 +78,7 @@ time.time = lambda: unstepped() + float(pathlib.Path({str(offset)!r}).read_text(
         yield daemon
 
 
+@pytest.mark.soak
 def test_after_a_pause_of_five_seconds_the_delay_is_as_before(small_host):
     with leaving_no_delay_and_no_event_uncounted(small_host):
         small_host.process.suspend()
@@ -128,6 +129,7 @@ def test_on_one_core_the_delay_does_not_grow_at_1000_hz_with_every_model_on(smal
     change(before)
 
 
+@pytest.mark.soak
 def test_twice_the_sustainable_rate_is_shed_in_level_memory_and_then_the_delay_is_as_before(tmp_path):
     overloaded = tmp_path / "overloaded"
     two_seconds_for_a_second_of_events = f"""

@@ -37,13 +37,12 @@ class Sampler:
         self.lookalikes: deque[Place] = deque(maxlen=8000)
         """Places that a network took for a face. The oldest are forgotten."""
 
-    def landmark_batch(
-        self, contract: LandmarkContract, size: int
-    ) -> tuple[Image, Image, Image, Image, list[Place]]:
-        """Crops, points as shares of a crop, landmark weights, 1 for a face, and each crop's place."""
+    def landmark_batch(self, contract: LandmarkContract, size: int) -> tuple[list[Image], list[Place]]:
+        """The arguments of `LandmarkNet.loss`, and each crop's place. Points are shares of a crop."""
         crops = np.empty((size, 2, contract.crop_px, contract.crop_px), np.float32)
         points = np.zeros((size, 9, 2), np.float32)
-        weights, is_face = np.zeros((2, size), np.float32)
+        weights, is_face, pose_weights = np.zeros((3, size), np.float32)
+        poses = np.zeros((size, 3), np.float32)
         # Most crops are as well placed as a tracked face's, and some as badly as a detection's.
         errors = self.rng.standard_normal((size, 3)) * self.rng.choice(
             [0.04, 0.12], (size, 1), p=[0.65, 0.35]
@@ -55,6 +54,7 @@ class Sampler:
                 _, x, y, side = place_of(number, self.boxes[number][index])
                 label = self.snapshots[number].labels[index]
                 points[row], weights[row], is_face[row] = label["points"], label["landmark_weight"], 1
+                poses[row], pose_weights[row] = label["pose_deg"], label["pose_weight"]
             else:
                 number, x, y, side = self._faceless_place()
             places.append((number, x + right * side, y + down * side, side * np.exp(larger)))
@@ -65,7 +65,8 @@ class Sampler:
         ) + np.float32(0.5)
         mirrored = self._vary(crops) & (is_face > 0)
         points[mirrored] = points[mirrored][:, MIRRORED_ORDER] * (-1, 1) + (1, 0)
-        return crops, points, weights, is_face, places
+        poses[mirrored] *= np.float32([-1, 1, -1])
+        return [crops, points, weights, is_face, poses, pose_weights], places
 
     def detector_batch(
         self, contract: DetectorContract, crop_px: int, size: int
@@ -130,7 +131,7 @@ class Sampler:
             np.exp(self.rng.normal(0, 0.4, (count, 1)) + self.rng.normal(0, 0.1, (count, 2)))
             / LEVELS_PER_EVENT
         )
-        gains[:, 0] *= self.rng.choice([-1, 1], count)
+        gains[:, 0] *= self.rng.choice([-1, 1], count, p=[0.15, 0.85])  # some sensors swap the polarities
         crops *= gains.astype(np.float32)[:, :, None, None]
         for row in np.flatnonzero(self.rng.random(count) < 0.15):
             (left, top), (width, height) = (

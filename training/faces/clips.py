@@ -1,6 +1,5 @@
 """Simulated clips with known faces. A seed fixes everything about one."""
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,15 +18,15 @@ from evlive.drivers.simulator.layers import Scene, project
 from evlive.models.faces.geometry import box_of, face_points
 from evlive.models.tracking.boxes import share_inside
 
+from ..scenes.chance import log_uniform, pick
+from .animated_photo import AnimatedPhoto, rescale
+from .avatar_head import AvatarHead
 from .choreography import Choreography
 from .corpus import Corpus, Photo
 from .frame_scene import FrameScene
-from .labels import Clip, Label
+from .labels import MODEL_LABEL_WEIGHT, Label, LabelledClip
 from .props import clutter, ornament
-from .puppet import Puppet, rescale
-from .stage import MIN_SHARE_IN_VIEW, Actor, Stage, backdrop
-
-_MODEL_LABEL_WEIGHT = 0.3
+from .scene import MIN_SHARE_IN_VIEW, Actor, FaceScene, Figure, backdrop
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,17 +51,22 @@ class Conditions:
     """People who walk in or out."""
     side_lit_share: float = 0.0
     small_props: int = 0
+    avatar_share: float = 0.0
+    """Heads that face any way, out to full profile."""
+    faint_share: float = 0.0
+    """Faces of low contrast that move slowly."""
 
 
-def photo_clip(corpus: Corpus, conditions: Conditions, seed: int) -> Clip:
-    return film(set_stage(corpus, conditions, seed), conditions, seed)
+def photo_clip(corpus: Corpus, conditions: Conditions, seed: int) -> LabelledClip:
+    return film(make_scene(corpus, conditions, seed), conditions, seed)
 
 
-def set_stage(corpus: Corpus, conditions: Conditions, seed: int) -> Stage:
-    rng = np.random.default_rng([seed, 0])
+def make_scene(corpus: Corpus, conditions: Conditions, seed: int) -> FaceScene:
+    # What the test set lacks is drawn from `extras`, so that it stays as it is.
+    rng, extras = np.random.default_rng([seed, 0]), np.random.default_rng([seed, 3])
     duration_s = conditions.duration_s
     drift = Choreography(rng, duration_s) if rng.random() < 0.5 else None
-    stage = Stage(conditions.width, conditions.height, backdrop(corpus, conditions.width, rng), drift)
+    scene = FaceScene(conditions.width, conditions.height, backdrop(corpus, conditions.width, rng), drift)
     faces = rng.choice(len(conditions.face_count_odds), p=conditions.face_count_odds)
     smallest_px, largest_px = conditions.face_px
     largest_px = max(smallest_px, largest_px / max(1, faces) ** 0.75)
@@ -70,25 +74,31 @@ def set_stage(corpus: Corpus, conditions: Conditions, seed: int) -> Stage:
         [True] * faces + [False] * rng.integers(0 if faces else 2, 4 if faces < 3 else 2)
     ):
         size_px = log_uniform(rng, smallest_px, largest_px if is_face else max(smallest_px, largest_px / 2))
-        puppet = _cast_face(corpus, conditions, size_px, rng) if is_face else clutter(corpus, size_px, rng)
+        photo = _cast_face(corpus, conditions, size_px, rng) if is_face else clutter(corpus, size_px, rng)
         # Someone who fills the frame has no room to move far.
         choreography = Choreography(rng, duration_s, reach=min(1.0, 0.25 * conditions.height / size_px))
+        figure: Figure = photo
+        if is_face and extras.random() < conditions.faint_share:
+            photo.image = np.asarray(0.6 * photo.image ** extras.uniform(0.35, 0.9), np.float32)
+            choreography = Choreography(extras, duration_s, reach=0.6, calm=log_uniform(extras, 0.08, 0.6))
+        if is_face and corpus.avatars and extras.random() < conditions.avatar_share:
+            figure = _cast_avatar(corpus, size_px, choreography, extras)
         if rng.random() < conditions.traveller_share:
             velocity = np.array([rng.choice([-1, 1]) * log_uniform(rng, 1.5, 16), rng.normal(0, 0.7)])
             choreography.travel(rng.uniform(0.2, 0.7) * duration_s, velocity, arriving=rng.random() < 0.4)
-        stage.actors.append(
-            Actor(puppet, choreography, stage.free_place(size_px, rng), size_px, bool(is_face))
+        scene.actors.append(
+            Actor(figure, choreography, scene.free_place(size_px, rng), size_px, bool(is_face))
         )
-    _add_extras(stage, corpus, conditions, np.random.default_rng([seed, 3]))
-    return stage
+    _add_extras(scene, corpus, conditions, extras)
+    return scene
 
 
-def film(stage: Stage, conditions: Conditions, seed: int) -> Clip:
-    camera = _camera(stage, conditions, seed)
-    return Clip(camera, lambda t_us: stage.labels(t_us / 1e6, camera.view(t_us / 1e6)))
+def film(scene: FaceScene, conditions: Conditions, seed: int) -> LabelledClip:
+    camera = _camera(scene, conditions, seed)
+    return LabelledClip(camera, lambda t_us: scene.labels(t_us / 1e6, camera.view(t_us / 1e6)))
 
 
-def video_clip(corpus: Corpus, name: str, seed: int, conditions: Conditions | None = None) -> Clip:
+def video_clip(corpus: Corpus, name: str, seed: int, conditions: Conditions | None = None) -> LabelledClip:
     """A whole video from a still camera or, given `conditions`, a random part at a random scale."""
     video, rng = corpus.video(name), np.random.default_rng([seed, 0])
     count, height, width = video.frames.shape
@@ -116,41 +126,50 @@ def video_clip(corpus: Corpus, name: str, seed: int, conditions: Conditions | No
         for points in video.points[min(count - 1, first + round(t_s * video.frame_hz))]:
             points = project(homography, points)
             in_view = share_inside(box_of(points), (0, 0, conditions.width, conditions.height))
-            labels.append(Label(points, _MODEL_LABEL_WEIGHT, ignored=in_view < MIN_SHARE_IN_VIEW))
+            labels.append(Label(points, MODEL_LABEL_WEIGHT, ignored=in_view < MIN_SHARE_IN_VIEW))
         return labels
 
-    return Clip(camera, labels_at)
+    return LabelledClip(camera, labels_at)
 
 
-def log_uniform(rng: np.random.Generator, low: float, high: float) -> float:
-    return math.exp(rng.uniform(math.log(low), math.log(high)))
-
-
-def _add_extras(stage: Stage, corpus: Corpus, conditions: Conditions, rng: np.random.Generator) -> None:
-    for actor in stage.actors:
-        if rng.random() < conditions.side_lit_share:
-            across = (np.arange(actor.puppet.image.shape[1]) - actor.puppet.center[0]) / actor.size_px
+def _add_extras(scene: FaceScene, corpus: Corpus, conditions: Conditions, rng: np.random.Generator) -> None:
+    for actor in scene.actors:
+        if isinstance(photo := actor.figure, AnimatedPhoto) and rng.random() < conditions.side_lit_share:
+            across = (np.arange(photo.image.shape[1]) - photo.center[0]) / actor.size_px
             shade = rng.uniform(-0.6, 0.6) * np.tanh((across + rng.normal(0, 0.1)) / rng.uniform(0.05, 0.4))
-            actor.puppet.image = (actor.puppet.image * (1 + shade) / (1 + shade.max())).astype(np.float32)
+            photo.image = (photo.image * (1 + shade) / (1 + shade.max())).astype(np.float32)
     for _ in range(rng.integers(conditions.small_props + 1)):
         size_px = log_uniform(rng, 20, 70)
-        puppet = (ornament if rng.random() < 0.6 else clutter)(corpus, size_px, rng)
+        photo = (ornament if rng.random() < 0.6 else clutter)(corpus, size_px, rng)
         choreography = Choreography(rng, conditions.duration_s)
-        stage.actors.insert(
-            0, Actor(puppet, choreography, stage.free_place(size_px, rng), size_px, is_face=False)
+        scene.actors.insert(
+            0, Actor(photo, choreography, scene.free_place(size_px, rng), size_px, is_face=False)
         )
 
 
-def _cast_face(corpus: Corpus, conditions: Conditions, size_px: float, rng: np.random.Generator) -> Puppet:
+def _cast_face(
+    corpus: Corpus, conditions: Conditions, size_px: float, rng: np.random.Generator
+) -> AnimatedPhoto:
     if rng.random() < conditions.drawn_share:
         drawn = random_portrait(rng)
-        return Puppet(
+        return AnimatedPhoto(
             Photo(drawn.image, face_points(drawn.box, drawn.landmarks), []), size_px, rng, drawn.alpha
         )
-    puppet = Puppet(corpus.photo(rng, profile=rng.random() < conditions.profile_share), size_px, rng)
+    photo = AnimatedPhoto(corpus.photo(rng, profile=rng.random() < conditions.profile_share), size_px, rng)
     # Photos are gamma-encoded, and lit more kindly than most rooms.
-    puppet.image = np.asarray(rng.uniform(0.6, 1) * puppet.image ** rng.uniform(0.9, 1.6), np.float32)
-    return puppet
+    photo.image = np.asarray(rng.uniform(0.6, 1) * photo.image ** rng.uniform(0.9, 1.6), np.float32)
+    return photo
+
+
+def _cast_avatar(
+    corpus: Corpus, size_px: float, choreography: Choreography, rng: np.random.Generator
+) -> AvatarHead:
+    yaw_rad = rng.choice([-1, 1]) * 1.65 * rng.random() ** 0.7
+    swing = rng.uniform(1, 3) if rng.random() < 0.3 else 0.0
+    choreography.use_eyes(rng)
+    if not swing:  # it is then drawn only once
+        choreography.hold_expression()
+    return AvatarHead(pick(rng, corpus.avatars), size_px, rng, yaw_rad, rng.normal(0, 0.27), swing)
 
 
 def _camera(scene: Scene, conditions: Conditions, seed: int) -> SimulatedCamera:

@@ -1,4 +1,4 @@
-"""The one-stage detector: each cell of a grid scores a face centred in it, and gives its box."""
+"""The one-scene detector: each cell of a grid scores a face centred in it, and gives its box."""
 
 import torch
 from torch import Tensor, nn

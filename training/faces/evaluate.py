@@ -13,7 +13,7 @@ from evlive.models.surfaces.surface import METHODS
 
 from .clips import Conditions, photo_clip, video_clip
 from .corpus import Corpus
-from .labels import Clip
+from .labels import LabelledClip
 from .scores import Scores
 
 RATES_HZ = (30, 240)
@@ -25,21 +25,21 @@ _ONE_FACE = Conditions(face_count_odds=(0, 1), face_px=(80, 220))
 
 
 @dataclass(frozen=True, slots=True)
-class Trial:
+class Comparison:
     """Some clips, and the settings to compare on them: named changes to `PipelineSettings`."""
 
     name: str
-    clips: Callable[[], Iterable[Clip]]
+    clips: Callable[[], Iterable[LabelledClip]]
     variants: dict[str, dict[str, Any]]
 
 
-def run_trial(
-    trial: Trial, settings: PipelineSettings, rates_hz: Iterable[float]
+def run_comparison(
+    comparison: Comparison, settings: PipelineSettings, rates_hz: Iterable[float]
 ) -> Iterator[dict[str, object]]:
     """One row of figures for each variant and rate."""
-    scores = {(variant, rate_hz): Scores() for variant in trial.variants for rate_hz in rates_hz}
+    scores = {(variant, rate_hz): Scores() for variant in comparison.variants for rate_hz in rates_hz}
     events = pixel_seconds = 0.0
-    for clip in tqdm(trial.clips(), trial.name, unit="clip", leave=False, disable=None):
+    for clip in tqdm(comparison.clips(), comparison.name, unit="clip", leave=False, disable=None):
         # A simulation is kept for the next variant. A recording may be too long for that.
         packets = list(clip.source) if len(scores) > 1 else clip.source
         sensor = clip.source.sensor
@@ -48,7 +48,7 @@ def run_trial(
                 "rate_hz": rate_hz,
                 "people": {"enabled": False},
                 "action": {"enabled": False},
-                **trial.variants[variant],
+                **comparison.variants[variant],
             }
             results = list(Pipeline(sensor, _changed(settings, changes)).run(packets))
             for result in results[
@@ -61,7 +61,7 @@ def run_trial(
     for (variant, rate_hz), tally in scores.items():
         activity_hz = round(events / pixel_seconds, 2) if pixel_seconds else None
         yield {
-            "clips": trial.name,
+            "clips": comparison.name,
             "activity_hz": activity_hz,
             "variant": variant,
             "rate_hz": rate_hz,
@@ -69,19 +69,19 @@ def run_trial(
         }
 
 
-def simulated_suites(corpus: Corpus, count: int) -> dict[str, list[Trial]]:
+def simulated_suites(corpus: Corpus, count: int) -> dict[str, list[Comparison]]:
     """Every simulated comparison, each of `count` clips. The seeds are fixed."""
     seeds = range(_FIRST_SEED, _FIRST_SEED + count)
 
-    def photos(conditions: Conditions) -> Callable[[], Iterable[Clip]]:
+    def photos(conditions: Conditions) -> Callable[[], Iterable[LabelledClip]]:
         return lambda: (photo_clip(corpus, conditions, seed) for seed in seeds)
 
-    def videos() -> Iterable[Clip]:
+    def videos() -> Iterable[LabelledClip]:
         return (
             video_clip(corpus, name, _FIRST_SEED + index) for index, name in enumerate(corpus.video_names)
         )
 
-    def at_activity(activity_hz: float) -> Callable[[], Iterable[Clip]]:
+    def at_activity(activity_hz: float) -> Callable[[], Iterable[LabelledClip]]:
         return lambda: (_clip_at_activity(corpus, activity_hz, seed) for seed in seeds)
 
     default: dict[str, dict[str, Any]] = {"default": {}}
@@ -90,29 +90,34 @@ def simulated_suites(corpus: Corpus, count: int) -> dict[str, list[Trial]]:
     presets = {name: {"surface": {"preset": name}} for name in ("auto", "fes", "blink")}
     faceless = Conditions(face_count_odds=(1,), duration_s=4.0)
     return {
-        "photos": [Trial("photos", photos(Conditions()), default)],
-        "videos": [Trial("videos", videos, default)],
-        "shake": [Trial("still", photos(_ONE_FACE), default)]
+        "photos": [Comparison("photos", photos(Conditions()), default)],
+        "videos": [Comparison("videos", videos, default)],
+        "shake": [Comparison("still", photos(_ONE_FACE), default)]
         + [
-            Trial(f"{tier} shake", photos(replace(_ONE_FACE, shake_tier=tier)), stabilization)
+            Comparison(f"{tier} shake", photos(replace(_ONE_FACE, shake_tier=tier)), stabilization)
             for tier in SHAKE_TIERS_DEG_S
         ],
-        "tuning": [Trial("sparse", at_activity(1), presets), Trial("dense", at_activity(16), presets)],
+        "tuning": [
+            Comparison("sparse", at_activity(1), presets),
+            Comparison("dense", at_activity(16), presets),
+        ],
         "noise": [
-            Trial("clean", photos(replace(_ONE_FACE, noise_hz=(0.01, 0.1))), denoising),
-            Trial("low light", photos(replace(_ONE_FACE, low_light=True)), denoising),
+            Comparison("clean", photos(replace(_ONE_FACE, noise_hz=(0.01, 0.1))), denoising),
+            Comparison("low light", photos(replace(_ONE_FACE, low_light=True)), denoising),
         ],
         "methods": [
-            Trial("photos", photos(Conditions()), {name: {"surface": {"method": name}} for name in METHODS})
+            Comparison(
+                "photos", photos(Conditions()), {name: {"surface": {"method": name}} for name in METHODS}
+            )
         ],
         "faceless": [
-            Trial("clutter", photos(faceless), default),
-            Trial("clutter and flicker", photos(replace(faceless, flicker_depth=0.2)), default),
+            Comparison("clutter", photos(faceless), default),
+            Comparison("clutter and flicker", photos(replace(faceless, flicker_depth=0.2)), default),
         ],
     }
 
 
-def _clip_at_activity(corpus: Corpus, activity_hz: float, seed: int) -> Clip:
+def _clip_at_activity(corpus: Corpus, activity_hz: float, seed: int) -> LabelledClip:
     """Film a scene roughly, to find the contrast threshold at which it gives that many events per pixel."""
     conditions = replace(
         _ONE_FACE, face_px=(120, 280), noise_hz=(activity_hz / 20,) * 2, threshold=(0.2, 0.2)

@@ -10,6 +10,7 @@ from evlive.models.faces.geometry import LANDMARKS
 from .layers import Residual, cell_centers, convolution, equalize
 
 _GRID = 8
+_POSE_UNIT_DEG = 30.0
 _SIDES = ((-0.5, 0.0), (0.5, 0.0), (0.0, -0.5), (0.0, 0.5))
 
 
@@ -18,22 +19,30 @@ class LandmarkNet(nn.Module):
 
     def __init__(self, backbone: nn.Module, grid_width: int, summary_width: int, crop_px: int) -> None:
         super().__init__()
-        self.contract = LandmarkContract(crop_px=crop_px)
+        self.contract = LandmarkContract(crop_px=crop_px, pose=True)
         self.backbone = backbone
         self.grid_head = nn.Conv2d(grid_width, 3 * LANDMARKS, 1)
         self.summary_head = nn.Linear(summary_width, 5)
-        for head in (self.grid_head, self.summary_head):
+        self.pose_hidden = nn.Sequential(nn.Linear(summary_width + 2 * LANDMARKS, 64), nn.ReLU())
+        self.pose_head = nn.Linear(64, 3)
+        for head in (self.grid_head, self.summary_head, self.pose_head):
             nn.init.zeros_(head.weight)
 
-    def forward(self, crops: Tensor) -> tuple[Tensor, Tensor]:
-        points, face_logit, _, _ = self._predict(crops)
-        return points, face_logit.sigmoid()
+    def forward(self, crops: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        points, face_logit, pose_deg, _, _ = self._predict(crops)
+        return points, face_logit.sigmoid(), pose_deg
 
     def loss(
-        self, crops: Tensor, points: Tensor, landmark_weight: Tensor, is_face: Tensor
+        self,
+        crops: Tensor,
+        points: Tensor,
+        landmark_weight: Tensor,
+        is_face: Tensor,
+        pose_deg: Tensor,
+        pose_weight: Tensor,
     ) -> tuple[Tensor, Tensor, Tensor]:
-        """The loss, and what `forward` would give."""
-        predicted, face_logit, cell_logits, votes = self._predict(crops)
+        """The loss, and the points and the chances."""
+        predicted, face_logit, predicted_deg, cell_logits, votes = self._predict(crops)
         target = points[:, :LANDMARKS, :, None]
         error = (predicted - points).norm(dim=2)
         nearness = (
@@ -43,11 +52,17 @@ class LandmarkNet(nn.Module):
         vote_loss = (nearness * (votes - target).norm(dim=2)).sum(2)
         per_face = landmark_weight * (30 * error[:, :LANDMARKS] + 8 * vote_loss + 0.1 * cell_loss).mean(1)
         per_face += 8 * error[:, LANDMARKS:].mean(1)
+        # Side-on, a pitch cannot be told from a roll.
+        frontal = pose_deg[:, :1].deg2rad().cos().abs()
+        pose_error = (predicted_deg - pose_deg).abs() * torch.cat(
+            [torch.ones_like(frontal), frontal, frontal], 1
+        )
+        per_face += 3 * pose_weight * pose_error.mean(1) / _POSE_UNIT_DEG
         loss = (is_face * per_face).sum() / is_face.sum().clamp(min=1)
         loss += 4 * functional.binary_cross_entropy_with_logits(face_logit, is_face)
         return loss, predicted.detach(), face_logit.detach().sigmoid()
 
-    def _predict(self, crops: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    def _predict(self, crops: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor, Tensor]:
         grid, summary = self.backbone(equalize(crops, crops[:, 1:].mean((2, 3), keepdim=True)))
         # bfloat16 is too coarse for coordinates.
         with torch.autocast(crops.device.type, enabled=False):
@@ -58,11 +73,15 @@ class LandmarkNet(nn.Module):
             landmarks = (cells[:, :, :1].softmax(3) * votes).sum(3)
             center, size = 0.5 + 0.1 * whole[:, None, 1:3], 0.6 + 0.1 * whole[:, None, 3:]
             sides = center + size * torch.tensor(_SIDES, device=crops.device)
-            return torch.cat([landmarks, sides], 1), whole[:, 0], cells[:, :, 0], votes
+            layout = 8 * (landmarks - center).detach().flatten(1)
+            pose_deg = _POSE_UNIT_DEG * self.pose_head(
+                self.pose_hidden(torch.cat([summary.float(), layout], 1))
+            )
+            return torch.cat([landmarks, sides], 1), whole[:, 0], pose_deg, cells[:, :, 0], votes
 
 
 class SmallBackbone(nn.Module):
-    """For 64-pixel crops. Four faces fit in one 240 Hz window."""
+    """For 64-pixel crops."""
 
     def __init__(self) -> None:
         super().__init__()

@@ -7,11 +7,11 @@ import numpy as np
 
 from evlive.drivers.packets import Floats, Image
 
+from .animated_photo import AnimatedPhoto, feather
 from .corpus import Corpus, Photo
-from .puppet import Puppet, feather
 
 
-def clutter(corpus: Corpus, size_px: float, rng: np.random.Generator) -> Puppet:
+def clutter(corpus: Corpus, size_px: float, rng: np.random.Generator) -> AnimatedPhoto:
     """Something of a face's size that is no face: a hand, a head-shaped piece of a picture, or a doodle."""
     kinds: list[Callable[[], Image]] = [
         lambda: corpus.background(rng, hand=True),
@@ -27,7 +27,7 @@ def clutter(corpus: Corpus, size_px: float, rng: np.random.Generator) -> Puppet:
         wall = np.median(image[[0, 1, -2, -1]])
         alpha = feather((np.abs(image - wall) > 0.08).astype(np.float32), 1.0)
         alpha[size[1] // 2, size[0] // 2] = 1
-    return Puppet(Photo(image, _blank_face(size / 2, height), []), size_px, rng, alpha)
+    return AnimatedPhoto(Photo(image, _blank_face(size / 2, height), []), size_px, rng, alpha)
 
 
 def _doodle(rng: np.random.Generator) -> Image:
@@ -57,7 +57,7 @@ def _doodle(rng: np.random.Generator) -> Image:
     return image.astype(np.float32) / np.float32(255)
 
 
-def ornament(corpus: Corpus, size_px: float, rng: np.random.Generator) -> Puppet:
+def ornament(corpus: Corpus, size_px: float, rng: np.random.Generator) -> AnimatedPhoto:
     """A ball, egg or knob: a face's outline, with shading, highlights and reflections inside."""
     y, x = np.mgrid[-1.2:1.2:96j, -1.2:1.2:96j].astype(np.float32)
     x /= rng.uniform(0.6, 1)
@@ -76,7 +76,7 @@ def ornament(corpus: Corpus, size_px: float, rng: np.random.Generator) -> Puppet
             -((x - at_x) ** 2 + (y - at_y) ** 2) / rng.uniform(0.004, 0.04)
         )
     alpha = feather((radius < 1).astype(np.float32), 1.0)
-    return Puppet(
+    return AnimatedPhoto(
         Photo(image.clip(0, 1).astype(np.float32), _blank_face(np.full(2, 48), 80), []), size_px, rng, alpha
     )
 

@@ -16,7 +16,7 @@ from evlive.models.faces.geometry import face_points
 from ..label_tables import recording_beside
 from .cleaning import MAX_LABEL_GAP_US, clean
 from .label_files import Rows, read_labels
-from .labels import Clip, Label
+from .labels import Label, LabelledClip
 
 logger = logging.getLogger(__name__)
 
@@ -30,9 +30,9 @@ class LabelledRecording:
     """Cleaned, and in the recording's own time."""
 
     @contextmanager
-    def open(self) -> Iterator[Clip]:
+    def open(self) -> Iterator[LabelledClip]:
         with open_source(self.path) as source:
-            yield Clip(source, self.labels_at)
+            yield LabelledClip(source, self.labels_at)
 
     def labels_at(self, t_us: int) -> list[Label] | None:
         """Interpolated between the nearest labelled moments, if they are close and hold the same faces."""

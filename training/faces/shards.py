@@ -11,7 +11,7 @@ from tqdm import tqdm
 from evlive.models.surfaces.settings import MethodName
 
 from .corpus import Corpus
-from .curriculum import SNAPSHOT_INTERVAL_S, random_viewing, simulate
+from .curriculum import SNAPSHOT_INTERVAL_S, random_view, simulate
 from .recordings import LabelledRecording
 from .snapshots import Snapshot, load_shard, save_shard, take_snapshots
 
@@ -59,5 +59,5 @@ def _view_twice(
 ) -> Iterator[Snapshot]:
     for _ in range(2):
         with recording.open() as clip:
-            viewing = random_viewing(rng, max(clip.source.sensor.width, clip.source.sensor.height), method)
-            yield from take_snapshots(clip, clip.source, viewing, SNAPSHOT_INTERVAL_S, rng)
+            view = random_view(rng, max(clip.source.sensor.width, clip.source.sensor.height), method)
+            yield from take_snapshots(clip, clip.source, view, SNAPSHOT_INTERVAL_S, rng)

@@ -1,25 +1,33 @@
 """Labelled pictures of the surface, made once by the daemon's own front end and kept on disk."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 from evlive.drivers.packets import Floats, Packet
-from evlive.models.faces.geometry import box_of
-from evlive.models.frontend import FrontEnd, FrontEndSettings
+from evlive.models.faces.geometry import LANDMARKS, box_of
+from evlive.models.faces.pose import head_pose
+from evlive.models.frontend import FrontEnd, FrontEndSettings, Observation
 from evlive.models.motion import StabilizationSettings
 from evlive.models.surfaces import SurfaceSettings
 
-from .labels import Clip
+from .labels import LabelledClip
 
 LEVELS_PER_EVENT = 10
 """Planes are stored as int8."""
 
 LABEL_DTYPE = np.dtype(
-    [("snapshot", "i4"), ("points", "f4", (9, 2)), ("landmark_weight", "f4"), ("ignored", "?")]
+    [
+        ("snapshot", "i4"),
+        ("points", "f4", (9, 2)),
+        ("landmark_weight", "f4"),
+        ("pose_deg", "f4", 3),
+        ("pose_weight", "f4"),
+        ("ignored", "?"),
+    ]
 )
 
 _MIN_EVENTS_ON_FACE = 25
@@ -33,7 +41,7 @@ class Snapshot:
 
 
 @dataclass(frozen=True, slots=True)
-class Viewing:
+class ViewSettings:
     """How a clip is turned into a surface."""
 
     rate_hz: float
@@ -44,20 +52,31 @@ class Viewing:
     """Real pixels miss events, being slow or overloaded."""
 
 
-def take_snapshots(
-    clip: Clip, packets: Iterable[Packet], viewing: Viewing, interval_s: float, rng: np.random.Generator
-) -> Iterator[Snapshot]:
+def observe(
+    clip: LabelledClip, packets: Iterable[Packet], view: ViewSettings, rng: np.random.Generator
+) -> Iterator[Observation]:
     """`packets` are the clip's own. They come separately so that one simulation can be viewed in two ways."""
     settings = FrontEndSettings(
-        rate_hz=viewing.rate_hz,
-        denoise=viewing.denoise,
-        stabilization=StabilizationSettings(enabled=viewing.stabilize),
-        surface=viewing.surface,
+        rate_hz=view.rate_hz,
+        denoise=view.denoise,
+        stabilization=StabilizationSettings(enabled=view.stabilize),
+        surface=view.surface,
     )
+    if view.share_kept < 1:
+        packets = (_thinned(packet, view.share_kept, rng) for packet in packets)
+    return FrontEnd(clip.source.sensor, settings).run(packets)
+
+
+def take_snapshots(
+    clip: LabelledClip,
+    packets: Iterable[Packet],
+    view: ViewSettings,
+    interval_s: float,
+    rng: np.random.Generator,
+) -> Iterator[Snapshot]:
+    """One of the labelled surfaces in every `interval_s`."""
     wait_s = rng.uniform(0.5, 1.2) * interval_s
-    if viewing.share_kept < 1:
-        packets = (_thinned(packet, viewing.share_kept, rng) for packet in packets)
-    for seen in FrontEnd(clip.source.sensor, settings).run(packets):
+    for seen in observe(clip, packets, view, rng):
         window = seen.window
         wait_s -= window.duration_s
         if wait_s > 0 or (labels := clip.labels_at(window.end_us)) is None:
@@ -66,10 +85,14 @@ def take_snapshots(
         records = np.zeros(len(labels), LABEL_DTYPE)
         for index, label in enumerate(labels):
             points = seen.view.to_sensor.inverse_points(label.points)
+            # A pose that is fitted to landmarks is off by the way each face differs from a typical one.
+            fitted = label.pose_deg is None
             records[index] = (
                 0,
                 points,
                 label.landmark_weight,
+                astuple(head_pose(points[:LANDMARKS])) if fitted else label.pose_deg,
+                0.35 * label.landmark_weight if fitted else 1.0,
                 label.ignored or _is_blank(seen.planes, points),
             )
         yield Snapshot(np.rint(seen.planes * LEVELS_PER_EVENT).clip(-127, 127).astype(np.int8), records)

@@ -29,6 +29,7 @@ def train_detector(
     steps: int,
     work: Path,
     out: Path,
+    lr: float = 6e-3,
 ) -> None:
     sampler = Sampler(training, 0)
     batch_size = max(4, _BATCH * 72**2 // net.training_crop_px**2)
@@ -41,7 +42,7 @@ def train_detector(
     def validate() -> str:
         return f"validation loss {net.loss(*map(_tensor, held_out)):.4f}"
 
-    fit(_channels_last(net), loss_of_step, steps, work / "detector.pt", validate=validate)
+    fit(_channels_last(net), loss_of_step, steps, work / "detector.pt", lr=lr, validate=validate)
     side_px = 2 * net.contract.side_multiple
     export(net, torch.zeros(1, 2, 4 * side_px, 5 * side_px), net.contract, ["faces"], out)
 
@@ -54,39 +55,43 @@ def train_landmarks(
     work: Path,
     detector: Detector,
     out: Path,
+    lr: float = 4e-3,
 ) -> None:
     sampler = Sampler(training, 0)
-    held_out = Sampler(validation, 0).landmark_batch(
+    held_out, _ = Sampler(validation, 0).landmark_batch(
         net.contract, _VALIDATION_CROPS * 64**2 // net.contract.crop_px**2
     )
 
     def loss_of_step(step: int) -> torch.Tensor:
         sampler.rng = np.random.default_rng([step, len(training)])
-        for _ in range(2):
-            _collect_false_detections(sampler, detector)
-        crops, points, weights, is_face, places = sampler.landmark_batch(net.contract, _BATCH)
-        loss, predicted, scores = net.loss(*map(_tensor, (crops, points, weights, is_face)))
+        _collect_false_detections(sampler, detector)
+        batch, places = sampler.landmark_batch(net.contract, _BATCH)
+        loss, predicted, scores = net.loss(*map(_tensor, batch))
         # A track would move on to where the network puts these false faces, so that is shown next.
-        for row in np.flatnonzero((scores.cpu().numpy() > 0.2) & (is_face == 0)):
+        for row in np.flatnonzero((scores.cpu().numpy() > 0.2) & (batch[3] == 0)):
             number, x, y, side = places[row]
             found = (predicted[row].cpu().numpy() - 0.5) * side / net.contract.face_share + (x, y)
             sampler.remember_lookalike(place_of(number, box_of(found)))
         return loss
 
     def validate() -> str:
-        crops, points, weights, is_face = map(_tensor, held_out[:4])
-        predicted, scores = net(crops)
+        crops, points, weights, is_face, pose_deg, pose_weights = map(_tensor, held_out)
+        predicted, scores, predicted_deg = net(crops)
         size = (points[:, [6, 8]] - points[:, [5, 7]]).norm(dim=2).amax(1)
         error = ((predicted - points)[:, :LANDMARKS].norm(dim=2).mean(1) / size)[weights == 1].mean()
         found, false = ((scores[is_face == truth] > 0.8).float().mean() for truth in (1, 0))
-        return f"validation crops: NME {error:.2%}, {found:.1%} of faces found, {false:.1%} of the rest"
+        yaw_error = ((predicted_deg - pose_deg)[:, 0].abs() * pose_weights).sum() / pose_weights.sum()
+        return (
+            f"validation crops: NME {error:.2%}, yaw error {yaw_error:.1f}, "
+            f"{found:.1%} of faces found, {false:.1%} of the rest"
+        )
 
-    fit(_channels_last(net), loss_of_step, steps, work / "landmarks.pt", lr=4e-3, validate=validate)
+    fit(_channels_last(net), loss_of_step, steps, work / "landmarks.pt", lr=lr, validate=validate)
     export(
         net,
         torch.zeros(2, 2, net.contract.crop_px, net.contract.crop_px),
         net.contract,
-        ["points", "score"],
+        ["points", "score", "pose"],
         out,
     )
 
