@@ -60,7 +60,7 @@ class Remap:
         # Measured from the image's corner, not from its first pixel's centre, so that truncating rounds.
         sources = ((self.inverse_points((grid + 0.5) * cell_px - 0.5) + 0.5) / cell_px).clip(-1e4, 1e4)
         planes = np.ascontiguousarray(image, np.float32).reshape(-1, rows, columns)
-        _resample(planes, np.ascontiguousarray(sources), step, result.reshape(-1, height, width))
+        _resample(planes, np.ascontiguousarray(sources), step, result.reshape(len(planes), height, width))
         return result
 
 
