@@ -1,5 +1,5 @@
 from .actions.result import Action
-from .faces.result import LANDMARK_NAMES, Face, Pose
+from .faces.result import LANDMARK_NAMES, Blink, Face, Gaze, Pose
 from .motion import Stabilizer
 from .pipeline import Pipeline, PipelineStatus
 from .results import Result
@@ -10,7 +10,9 @@ from .surfaces import Surface
 __all__ = [
     "LANDMARK_NAMES",
     "Action",
+    "Blink",
     "Face",
+    "Gaze",
     "Pipeline",
     "PipelineSettings",
     "PipelineStatus",

@@ -209,7 +209,8 @@ class ChangeMessage(_Schema):
     camera: str
     unix_us: int
     seq: int | None = Field(None, description="Absent if no window caused it.")
-    t_us: int | None = None
+    t_us: int | None = Field(None, description="That window's end, or the start of a `blink`.")
+    duration_us: int | None = None
     camera_state: State | None = Field(None, description="Present if the cause is that the camera stopped.")
     skipped: bool | None = Field(None, description="Present if its stage was shed, late or failing.")
     id: int | None = None

@@ -62,12 +62,12 @@ def drop_zero_biases(model: onnx.ModelProto) -> None:
     onnxscript.optimizer.remove_unused_nodes(model)
 
 
-def read_weights(model: nn.Module, path: Path, *, skip: tuple[str, ...] = ()) -> None:
-    """Load an exported file into the same network, but for the weights whose names start as in `skip`."""
+def read_weights(model: nn.Module, path: Path, *, optional: tuple[str, ...] = ()) -> None:
+    """Load a file's weights into the same network. It may lack those whose names start as in `optional`."""
     stored = {tensor.name: onnx.numpy_helper.to_array(tensor) for tensor in onnx.load(path).graph.initializer}
     trained = {name for name, _ in model.named_parameters()}
     for name, tensor in model.state_dict().items():
-        if name.startswith(skip) or (name not in stored and name not in trained):
+        if name not in stored and (name not in trained or name.startswith(optional)):
             continue
         if name not in stored or stored[name].shape != tuple(tensor.shape):
             raise ModelError(

@@ -39,7 +39,7 @@ class LandmarkContract(Contract):
     face_share: float = Field(default=0.7, ge=0.1, le=1)
     """The face's longer side over the side of the square crop that is centred on it."""
     pose: bool = False
-    """Whether a third output gives yaw, pitch and roll in degrees. If not, they are fitted to the landmarks."""
+    """Whether a third output gives yaw, pitch and roll in degrees. If not, they come from the landmarks."""
 
     def input_shape(self) -> Shape:
         return ("faces", 2, self.crop_px, self.crop_px)
@@ -50,7 +50,7 @@ class LandmarkContract(Contract):
 
 
 class EyeContract(Contract):
-    """Gives a row for each label: how open it is, the likely error of that, and the chance that it is in view.
+    """Gives a row for each label: how open it is, the likely error, and the chance that it is in view.
 
     Then a row for the gaze's yaw and one for its pitch: degrees, their likely error, and the share of the
     head's own angle to add.

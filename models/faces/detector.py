@@ -65,7 +65,7 @@ class Detector:
         right, bottom = multiple * np.ceil((area[:2] + area[2:] + context_px) / multiple).clip(2).astype(int)
         rows = self._network(np.ascontiguousarray(planes[None, :, top:bottom, left:right]))[0][0]
         rows[:, 1:3] += left, top
-        return rows
+        return np.asarray(rows)
 
 
 def _shrink(planes: Image, size: tuple[float, float], factor: float, multiple: int) -> Image:

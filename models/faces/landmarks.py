@@ -12,14 +12,18 @@ from ..network import CPU_PROVIDER, SHIPPED_WEIGHTS, Network
 from ..tracking.boxes import Box
 from .contracts import LandmarkContract
 from .crops import crop_into
+from .geometry import LANDMARKS, Head
+from .pose import head_pose
 
 
 class Landmarker:
+    """Runs a landmark model; by default the shipped one."""
+
     def __init__(self, path: Path | None = None, provider: str = CPU_PROVIDER) -> None:
         self._network = Network(path or SHIPPED_WEIGHTS / "face_landmarks.onnx", LandmarkContract, provider)
 
-    def __call__(self, planes: Image, boxes: Sequence[Box]) -> list[tuple[Floats, float]]:
-        """For each box, the nine points of the face in or near it, and the chance that there is one."""
+    def __call__(self, planes: Image, boxes: Sequence[Box]) -> list[tuple[Head, float]]:
+        """For each box, the face in or near it, and the chance that there is one."""
         if not boxes:
             return []
         crop_px, face_share = self._network.contract.crop_px, self._network.contract.face_share
@@ -29,11 +33,13 @@ class Landmarker:
             span_px = max(width, height, 1.0) / face_share
             frames.append((left + (width - span_px) / 2, top + (height - span_px) / 2, span_px))
             crop_into(crop, planes, frames[-1][0], frames[-1][1], span_px / crop_px)
-        shares, scores = self._network(crops)
-        return [
-            (_on_surface(shares[index], *frames[index]), min(max(score, 0.0), 1.0))
-            for index, score in enumerate(scores.tolist())
-        ]
+        shares, scores, *poses = self._network(crops)
+        measured = []
+        for index, score in enumerate(scores.tolist()):
+            points = _on_surface(shares[index], *frames[index])
+            pose_deg = tuple(poses[0][index].tolist()) if poses else head_pose(points[:LANDMARKS])
+            measured.append((Head(points, pose_deg), min(max(score, 0.0), 1.0)))
+        return measured
 
 
 @kernel

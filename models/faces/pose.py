@@ -1,4 +1,4 @@
-"""Head pose from five landmarks."""
+"""Head pose from five landmarks, for a model that gives none."""
 
 import math
 
@@ -6,15 +6,13 @@ import numpy as np
 
 from evlive.drivers.packets import Floats
 
-from .result import Pose
-
 # A typical adult's eyes, nose tip and mouth corners in millimetres: x right, y down, z away from the camera.
 HEAD_MM = np.array([(-31.5, 0, 0), (31.5, 0, 0), (0, 37, -32), (-26, 68, -4), (26, 68, -4)])
 _FIT = np.linalg.pinv(HEAD_MM - HEAD_MM.mean(axis=0))
 
 
-def head_pose(landmarks: Floats) -> Pose:
-    """The turn that best maps a typical head onto the landmarks, as seen from far away.
+def head_pose(landmarks: Floats) -> tuple[float, float, float]:
+    """The yaw, pitch and roll, in degrees, that best map a typical, distant head onto the landmarks.
 
     The head pitches, then yaws, then rolls. Noses differ, so each person has a pitch offset of a few degrees.
     """
@@ -24,7 +22,7 @@ def head_pose(landmarks: Floats) -> Pose:
     cos, sin = math.cos(roll), math.sin(roll)
     pitch = math.atan2(cos * back_y - sin * back_x, cos * down_y - sin * down_x)
     yaw = math.atan2(-(cos * back_x + sin * back_y), math.hypot(right_x, right_y) * abs(math.cos(pitch)))
-    return Pose(*(round(math.degrees(angle), 1) for angle in (yaw, pitch, roll)))
+    return math.degrees(yaw), math.degrees(pitch), math.degrees(roll)
 
 
 def facing_deg(yaw: float, pitch: float, roll: float) -> tuple[float, float]:

@@ -18,6 +18,22 @@ class Pose:
 
 
 @dataclass(frozen=True, slots=True)
+class Gaze:
+    """Where the eyes look, the head's turn included. Degrees, with the signs of `Pose`."""
+
+    yaw: float
+    pitch: float
+
+
+@dataclass(frozen=True, slots=True)
+class Blink:
+    """From when the lids began to close until they were mostly open again."""
+
+    t_us: int
+    duration_us: int
+
+
+@dataclass(frozen=True, slots=True)
 class Face:
     """One face in one window. Its `id` stays with it, and is never reused."""
 
@@ -29,3 +45,11 @@ class Face:
     """Left, top, width, height."""
     landmarks: tuple[Point, ...]
     pose_deg: Pose
+    eyes_open: tuple[float, float] | None = None
+    """From 0, shut, to 1; image-left first. None unless both eyes can be seen."""
+    blinks: int | None = None
+    """How many were seen since the face appeared. None if `faces.eyes` is off."""
+    last_blink: Blink | None = None
+    gaze_deg: Gaze | None = None
+    mouth_open: float | None = None
+    """From 0, shut, to 1, wide open."""

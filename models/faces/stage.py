@@ -11,7 +11,9 @@ from ..frontend import Observation
 from ..slow_job import SlowJob, Wait
 from ..stage import Context, Stage, Turn
 from .detector import Detection, Detector
+from .eyes import EyeReader
 from .follower import Follower
+from .geometry import Head
 from .landmarks import Landmarker
 from .result import Face
 from .settings import FaceSettings
@@ -23,12 +25,13 @@ _SMALLEST_FACE_PX = 20.0
 
 
 class FaceStage(Stage[FaceSettings, tuple[Face, ...]]):
-    """Finds faces, and follows their landmarks."""
+    """Finds faces, follows their landmarks, and reads their eyes."""
 
     def __init__(self, settings: FaceSettings, context: Context) -> None:
         super().__init__(settings, context)
         self._detector = Detector(settings.detector, context.provider)
         self._landmarker = Landmarker(settings.landmarks, context.provider)
+        self._eyes = EyeReader(settings.eye_model, context.provider)
         self._job: SlowJob[list[Detection]] = SlowJob(
             _DETECTOR_PERIOD_S, _DETECTOR_DELAY_S, context.new_worker()
         )
@@ -40,21 +43,28 @@ class FaceStage(Stage[FaceSettings, tuple[Face, ...]]):
     def reset(self) -> None:
         self._follower = Follower(self._landmarker, self.settings, self.context.ids)
         self._viewpoint, self._tiles = Viewpoint(), ActiveTiles()
+        self._eyes.reset()
 
     def step(self, seen: Observation, turn: Turn) -> tuple[Face, ...]:
         chosen, change = self._viewpoint.choose(seen)
         self._chosen = chosen
         for remap in filter(None, (change, chosen.view.moved)):
             self._follower.move(remap)
+            self._eyes.move(remap)
             self._job.canvas_moves.append(remap)
         self._follower.watch(chosen, self.settings)
         turn.attempt("detector", self._collect_detections, seen.window, turn.wait)
-        turn.attempt("landmarks", self._follower.measure, chosen)
-        faces = self._follower.faces(chosen.view.to_sensor)
+        t_us, measured = seen.window.end_us, dict[int, Head]()
+        is_followed = turn.attempt("landmarks", self._measure, chosen, measured)
+        faces = self._follower.faces(chosen.view.to_sensor, t_us)
         found = [face for face in faces if not self._follower.is_missing(face)]
         self._viewpoint.learn(seen, found)
         self._has_missed |= len(found) < len(faces)
-        return faces
+        if not self.settings.eyes:
+            self._eyes.reset()
+            return faces
+        is_read = turn.attempt("eyes", self._read_eyes, chosen, measured)
+        return self._eyes.describe(faces, t_us, blind=not (is_followed and is_read))
 
     def finish(self, seen: Observation, turn: Turn) -> None:
         self._tiles.watch(chosen := self._chosen)
@@ -68,6 +78,16 @@ class FaceStage(Stage[FaceSettings, tuple[Face, ...]]):
         ActiveTiles.warm_up(seen)
         turn.attempt("detector", self._detector, seen.planes, self._min_size_px())
         turn.attempt("landmarks", self._landmarker, seen.planes, [(0.0, 0.0, 32.0, 32.0)])
+        turn.attempt("eyes", self._eyes.warm_up, seen)
+
+    def _measure(self, seen: Observation, measured: dict[int, Head]) -> None:
+        if self._follower.is_due(t_us := seen.window.end_us) or self._eyes.is_lid_moving(t_us):
+            measured |= self._follower.measure(seen)
+
+    def _read_eyes(self, seen: Observation, measured: dict[int, Head]) -> None:
+        if boxes := self._follower.boxes():
+            self._eyes.watch(seen, boxes)
+            self._eyes.read(seen, measured)
 
     def _collect_detections(self, window: Window, wait: Wait) -> None:
         if (detections := self._job.collect(window, wait)) is not None:

@@ -53,7 +53,7 @@ def check_zones(rules: Mapping[str, Rule], sensor: Sensor) -> None:
 def _fault(rule: Rule, camera: CameraSettings, labels: tuple[str, ...]) -> str | None:
     for stage in sorted(stages_needed(rule)):
         if not is_on(stage, camera):
-            return f"needs the {stage} stage, which is switched off"
+            return f"needs the {stage} stage{' with faces.eyes' * (stage == 'faces')}, which is switched off"
     if rule.action and rule.action not in labels:
         hint = "".join(f"the nearest is {each!r}, and " for each in get_close_matches(rule.action, labels, 1))
         return f"cannot hold: the model has no label {rule.action!r}; {hint}it has {', '.join(labels)}"

@@ -1,10 +1,13 @@
 """What a rule asks of one result."""
 
+from collections.abc import Iterable
+
 import cv2
 import numpy as np
 
 from evlive.models.actions.labelling import IDLE
 from evlive.models.declaration import Box, Point
+from evlive.models.faces import Face
 from evlive.models.people import Person
 from evlive.models.results import Result
 from evlive.models.settings import PipelineSettings
@@ -13,32 +16,42 @@ from .rules import Rule
 
 _EDGE_PX = 2
 """Feet that the image's edge cuts off are still in a zone that reaches the edge."""
+_CLOSED_EYES = 0.3
 
 
 def stages_needed(rule: Rule) -> set[str]:
     """The stages without which the rule cannot be judged."""
-    needs = {"action": rule.action, "people": _is_about_people(rule)}
+    needs = {"action": rule.action, "people": _is_about_people(rule), "faces": rule.eyes_closed}
     return {stage for stage, is_needed in needs.items() if is_needed}
 
 
 def holds(rule: Rule, result: Result) -> bool | None:
-    """None if the result cannot tell. The action and the posture must be those of one person."""
-    if rule.action and not _is_about_people(rule):
-        return _is_done(rule.action, result)
+    """None if the result cannot tell. The action, the posture and the eyes must be those of one person."""
+    if not _is_about_people(rule):
+        return _is_done(rule.action, result) if rule.action else _any_of(map(_has_eyes_closed, result.faces))
     present = [person for person in result.people if _is_in(rule.zone, person.box)]
     if len(present) < (rule.people_at_least or 1):
         return False
-    verdicts = [_fits(rule, person, result) for person in present]
-    return True if True in verdicts else None if None in verdicts else False
+    return _any_of(_fits(rule, person, result) for person in present)
 
 
 def is_on(stage: str, settings: PipelineSettings) -> bool:
-    return bool(getattr(settings, stage).enabled)
+    """Whether a stage gives what rules need of it."""
+    return bool(getattr(settings, stage).enabled) and (stage != "faces" or settings.faces.eyes)
 
 
 def _is_about_people(rule: Rule) -> bool:
-    """An action alone may be the whole scene's."""
-    return bool(rule.posture or rule.people_at_least or rule.zone)
+    """An action alone may be the whole scene's, and closed eyes alone need only a face."""
+    return bool(rule.posture or rule.people_at_least or rule.zone or (rule.action and rule.eyes_closed))
+
+
+def _any_of(verdicts: Iterable[bool | None]) -> bool | None:
+    given = set(verdicts)
+    return True if True in given else None if None in given else False
+
+
+def _has_eyes_closed(face: Face | None) -> bool | None:
+    return max(face.eyes_open) < _CLOSED_EYES if face and face.eyes_open else None
 
 
 def _is_done(label: str, result: Result) -> bool | None:
@@ -56,6 +69,10 @@ def _fits(rule: Rule, person: Person, result: Result) -> bool | None:
         # A model of whole scenes gives nobody an action of their own.
         action = person.action if any(one.action for one in result.people) else result.action
         verdicts.append(action.label == rule.action if action else None)
+    if rule.eyes_closed:
+        verdicts.append(
+            _has_eyes_closed(next((face for face in result.faces if face.id == person.face_id), None))
+        )
     return False if False in verdicts else None if None in verdicts else True
 
 

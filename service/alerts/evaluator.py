@@ -144,7 +144,7 @@ def _stages_hit(tasks: Iterable[str]) -> set[str]:
 def _describe(rule: Rule) -> str:
     count = rule.people_at_least or 1
     people = f"{count} or more people" if count > 1 else None
-    what = ", ".join(filter(None, [people, rule.action, rule.posture]))
+    what = ", ".join(filter(None, [people, rule.action, rule.posture, "eyes closed" * rule.eyes_closed]))
     return (
         (what or "someone") + " in the zone" * bool(rule.zone) + f" for {rule.for_s:g} s" * bool(rule.for_s)
     )

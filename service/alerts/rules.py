@@ -39,12 +39,6 @@ def _check_webhook(address: SecretStr) -> SecretStr:
     return address
 
 
-def _refuse_eyes(is_asked_for: bool) -> bool:
-    if is_asked_for:
-        raise ValueError("evlive has no model that tells whether eyes are closed; leave it out")
-    return is_asked_for
-
-
 RuleName: TypeAlias = Annotated[str, AfterValidator(_check_name)]
 Zone: TypeAlias = Annotated[
     tuple[Point, ...], Field(min_length=3, max_length=256), AfterValidator(_check_zone)
@@ -60,7 +54,7 @@ class Rule(BaseModel):
     action: Annotated[str, Field(min_length=1)] | None = None
     posture: Literal["standing", "sitting", "lying"] | None = None
     people_at_least: Annotated[int, Field(ge=1)] | None = None
-    eyes_closed: Annotated[bool, AfterValidator(_refuse_eyes)] = False
+    eyes_closed: bool = False
     zone: Zone | None = None
     blind: bool = False
     """The camera is lost, or a stage is failing or being shed."""
@@ -74,13 +68,16 @@ class Rule(BaseModel):
 
     @property
     def wants_clip(self) -> bool:
+        """Whether its alerts come with one."""
         return bool(self.clip_before_s or self.clip_after_s)
 
     @model_validator(mode="after")
     def _check_conditions(self) -> "Rule":
-        looks = any((self.action, self.posture, self.people_at_least, self.zone))
+        looks = any((self.action, self.posture, self.people_at_least, self.eyes_closed, self.zone))
         if looks and self.blind:
             raise ValueError("blind cannot hold together with another condition; give it a rule of its own")
         if self.enabled and not (looks or self.blind):
-            raise ValueError("needs a condition: action, posture, people_at_least, zone or blind")
+            raise ValueError(
+                "needs a condition: action, posture, people_at_least, eyes_closed, zone or blind"
+            )
         return self

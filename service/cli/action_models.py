@@ -21,7 +21,7 @@ def train(
     steps: Annotated[
         int | None, Option(min=1, help="By default 400; on the scenes' data, as shipped.")
     ] = None,
-    start: Annotated[Path | None, Option(help="An ONNX file to go on from.")] = None,
+    start: Annotated[Path | None, Option(help="An ONNX file to go on from, or `shipped`.")] = None,
     either_side: Annotated[bool, Option(help="None of your classes depends on left and right.")] = False,
     subject: Annotated[
         _Subject | None, Option(help="Judge each person, or whatever moves. By default the clips decide.")
@@ -40,6 +40,7 @@ def train(
     from evlive.training.actions.folders import is_corpus
     from evlive.training.actions.recipe import SHIPPED_ROUNDS, train_actions
 
+    start = SHIPPED_ACTIONS if start == Path("shipped") else start
     model = out / SHIPPED_ACTIONS.name
     if size != "small" and (start or not is_corpus(data)):
         raise BadParameter("a model that goes on from another has that one's size", param_hint="--size")
@@ -47,7 +48,8 @@ def train(
         last = SHIPPED_ROUNDS[-1]
         own = replace(last, clips=films or last.clips, steps=steps or last.steps, first_stage_held=False)
         own = replace(own, joint_steps=min(own.steps, own.joint_steps))
-        train_actions(data, out, [own] if steps or films else SHIPPED_ROUNDS, start, size)
+        rounds = [own] if steps or films else SHIPPED_ROUNDS
+        train_actions(data, out, rounds, start, size, len(rounds) if start == SHIPPED_ACTIONS else 1)
     else:
         sources, steps = source_settings(source_options), steps or _FINE_TUNING_STEPS
         fine_tune(data, model, start or SHIPPED_ACTIONS, steps, either_side, sources, subject)

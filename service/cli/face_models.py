@@ -9,32 +9,54 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from typer import Option
 
 if TYPE_CHECKING:
-    from evlive.training.faces.labels import Clip
+    from evlive.training.faces.labels import LabelledClip
 
 _Data = Annotated[Path, Option(help="Photos to simulate events from, or your own labelled recordings.")]
 _Method = Literal["histogram", "global", "rate", "log", "fft"]
-_Suite = Literal["photos", "videos", "shake", "tuning", "noise", "methods", "faceless"]
+_Suite = Literal[
+    "photos",
+    "videos",
+    "shake",
+    "tuning",
+    "noise",
+    "methods",
+    "faceless",
+    "blinks",
+    "shut",
+    "gaze",
+    "profiles",
+]
 
 
 def train(
     data: _Data,
     out: Annotated[Path, Option(help="The folder for the models. Run again to resume.")] = Path("runs/face"),
-    clips: Annotated[int, Option(min=1, help="Clips to simulate; each takes 1.4 MB of disk.")] = 8800,
-    detector_steps: Annotated[int, Option(min=1)] = 8000,
-    landmark_steps: Annotated[int, Option(min=0, help="0 trains the detector alone.")] = 50000,
+    clips: Annotated[
+        int | None, Option(min=1, help="Clips to simulate, 1.4 MB each; by default 8800.")
+    ] = None,
+    detector_steps: Annotated[int | None, Option(min=1, help="By default 8000.")] = None,
+    landmark_steps: Annotated[
+        int | None, Option(min=0, help="By default 50000. 0 leaves that model out.")
+    ] = None,
+    eye_steps: Annotated[int, Option(min=0, help="Also train the eye model. That needs the photos.")] = 0,
     size: Annotated[Literal["small", "paper"], Option(help="The networks' size.")] = "small",
     method: Annotated[_Method | None, Option(help="Train on this surface alone.")] = None,
     start: Annotated[Path | None, Option(help="A folder of models to go on from, or `shipped`.")] = None,
 ) -> None:
-    """Train the face detector and the landmark model."""
+    """Train the face models. On the photos, with no --start, --clips or steps, as the shipped ones were."""
     from evlive.models.network import SHIPPED_WEIGHTS
     from evlive.training import require_extra
 
     require_extra()
-    from evlive.training.faces.recipe import Recipe, train_faces
+    from evlive.training.faces.corpus import is_corpus
+    from evlive.training.faces.recipe import SHIPPED_ROUNDS, Recipe, Round, train_faces
 
     start = SHIPPED_WEIGHTS if start == Path("shipped") else start
-    train_faces(data, out, Recipe(clips, detector_steps, landmark_steps, size == "paper", method, start))
+    rounds: tuple[Round, ...] = SHIPPED_ROUNDS
+    if start or clips or detector_steps or landmark_steps is not None or eye_steps or not is_corpus(data):
+        seeds, landmark_steps = range(clips or 8800), 50000 if landmark_steps is None else landmark_steps
+        rounds = (Round(seeds, detector_steps or 8000, landmark_steps, seeds[:2000], eye_steps),)
+    train_faces(data, out, Recipe(rounds, size == "paper", method, start))
     print(*sorted(out.glob("face_*.onnx")), sep="\n")
 
 
@@ -47,27 +69,34 @@ def evaluate(
     method: Annotated[_Method, Option(help="The surface.")] = "log",
     detector: Annotated[Path | None, Option(help="An ONNX file in place of the shipped one.")] = None,
     landmarks: Annotated[Path | None, Option(help="An ONNX file in place of the shipped one.")] = None,
+    eyes: Annotated[Path | None, Option(help="An ONNX file in place of the shipped one.")] = None,
 ) -> None:
     """Score the face models through the daemon's pipeline, and print a line of JSON for each case."""
     from evlive.models import PipelineSettings
     from evlive.training.faces.corpus import Corpus, is_corpus
-    from evlive.training.faces.evaluate import RATES_HZ, Trial, run_trial, simulated_suites
+    from evlive.training.faces.evaluate import RATES_HZ, Comparison, run_comparison, simulated_suites
+    from evlive.training.faces.evaluate_eyes import SUITES
 
-    settings = PipelineSettings.model_validate(
-        {"surface": {"method": method}, "faces": {"detector": detector, "landmarks": landmarks}}
-    )
-    if simulated := is_corpus(data):
-        trials = simulated_suites(Corpus(data, split), clips)[suite]
-    else:
-        trials = [Trial("recordings", lambda: _recorded_clips(data), {"default": {}})]
+    models = {"detector": detector, "landmarks": landmarks, "eye_model": eyes}
+    others = {name: {"enabled": False} for name in ("people", "action")}
+    settings = PipelineSettings.model_validate({"surface": {"method": method}, "faces": models, **others})
     rates_hz = rate or RATES_HZ
+    if suite in SUITES:
+        at_each_rate = [settings.model_copy(update={"rate_hz": rate_hz}) for rate_hz in rates_hz]
+        for row in SUITES[suite](Corpus(data, split), clips, at_each_rate):
+            print(json.dumps({"simulated": True, **row}), flush=True)
+        return
+    if simulated := is_corpus(data):
+        comparisons = simulated_suites(Corpus(data, split), clips)[suite]
+    else:
+        comparisons = [Comparison("recordings", lambda: _recorded_clips(data), {"default": {}})]
     passes = [rates_hz] if simulated else [[rate_hz] for rate_hz in rates_hz]
-    for trial, rates_at_once in itertools.product(trials, passes):
-        for row in run_trial(trial, settings, rates_at_once):
+    for comparison, rates_at_once in itertools.product(comparisons, passes):
+        for row in run_comparison(comparison, settings, rates_at_once):
             print(json.dumps({"simulated": simulated, **row}), flush=True)
 
 
-def _recorded_clips(folder: Path) -> Iterator["Clip"]:
+def _recorded_clips(folder: Path) -> Iterator["LabelledClip"]:
     from evlive.training.faces.recordings import find_recordings
 
     for recording in find_recordings(folder):

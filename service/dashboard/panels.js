@@ -119,9 +119,12 @@ function drawPeople(now) {
     return { name: `#${id}`, hue: hueOf(id), text: joined(posture, doing, rest(person)), aside: percent(score) };
   }));
   describe("faces", faces.map((face) => {
-    const { id, pose_deg, score } = face;
+    const { id, pose_deg, score, eyes_open, blinks, mouth_open } = face;
+    const eyes = eyes_open ? `eyes ${percent(Math.max(...eyes_open))} open` : blinks !== null && "eyes not seen";
+    const blinked = blinks && `${blinks} blink${blinks > 1 ? "s" : ""}`;
+    const mouth = mouth_open !== null && `mouth ${percent(mouth_open)} open`;
     const pose = Object.entries(pose_deg).map(([angle, degrees]) => `${angle} ${Math.round(degrees)}°`);
-    return { name: `#${id}`, hue: hueOfFace(face, people), text: joined(...pose, rest(face)), aside: percent(score) };
+    return { name: `#${id}`, hue: hueOfFace(face, people), text: joined(eyes, blinked, mouth, ...pose, rest(face)), aside: percent(score) };
   }));
   const count = (things, doubt) => (things.length ? String(things.length) : (doubt ?? "none in view"));
   say("people-count", count(people, doubtAbout(now, "people")));

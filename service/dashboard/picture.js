@@ -85,6 +85,7 @@ function drawFindings(sketch, { faces, people, custom }, rules) {
     sketch.box(face.box, hue, people.some(({ face_id }) => face_id === face.id) ? null : `face ${face.id}`);
     const radius = Math.min(5, 1.5 + (face.box[2] * sketch.zoom) / 70);
     for (const point of face.landmarks) sketch.dot(point, hue, radius);
+    drawEyes(sketch, face, hue);
   }
   for (const { id, box, joints, posture, action, face_id } of people) {
     const sure = new Map(state.view.jointNames.map((name, index) => [name, joints[index]]).filter(([, [, , score]]) => score >= SURE_JOINT));
@@ -93,6 +94,17 @@ function drawFindings(sketch, { faces, people, custom }, rules) {
     for (const joint of sure.values()) sketch.dot(joint, hueOf(id), 3.5);
     sketch.tag([`#${id}`, posture, action && spoken(action.label)].filter(Boolean).join(" · "), box, hueOf(id));
   }
+}
+
+// Each eye is a diamond as tall as it is open, with a line along the gaze.
+function drawEyes(sketch, { box, landmarks, eyes_open, gaze_deg }, hue) {
+  const size = Math.max(box[2], box[3]);
+  const reach = (degrees) => 0.5 * size * Math.sin((degrees * Math.PI) / 180);
+  eyes_open?.forEach((opening, eye) => {
+    const [[x, y], across, down] = [landmarks[eye], 0.08 * size, 0.04 * size * opening];
+    sketch.outline([[x - across, y], [x, y - down], [x + across, y], [x, y + down]], hue);
+    if (gaze_deg) sketch.outline([[x, y], [x + reach(gaze_deg.yaw), y - reach(gaze_deg.pitch)]], hue);
+  });
 }
 
 // Draws in pixels of the image.

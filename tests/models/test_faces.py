@@ -37,13 +37,23 @@ def share_with_a_face(results):
 
 
 @RATES
-def test_a_moving_face_is_measured_in_every_window(rate_hz):
+@pytest.mark.parametrize(("settings", "oldest_us"), [({}, 12_501), ({"min_rate_hz": 240}, 0)])
+def test_a_moving_face_is_followed_in_every_window_and_says_when_it_was_measured(
+    rate_hz, settings, oldest_us
+):
     scene = Heads(swaying())
     camera = scene.film(1.0)
-    results = between(find_faces(camera, rate_hz=rate_hz), 0.3, 1.0)
+    results = between(find_faces(camera, rate_hz=rate_hz, faces=settings), 0.3, 1.0)
     assert ids(results) == {(1,)}
-    assert all(result.faces[0].t_us == result.t_us for result in results)
+    assert max(result.t_us - result.faces[0].t_us for result in results) <= (oldest_us if rate_hz > 60 else 0)
+    assert all(one.faces[0].box != other.faces[0].box for one, other in itertools.pairwise(results))
     assert np.mean([scene.landmark_error(result, camera) for result in results]) < 0.04
+
+
+def test_a_fast_face_is_measured_in_every_window():
+    camera = Heads(lambda t_s: (450 * t_s, 130)).film(0.6, step_hz=240)
+    results = between(find_faces(camera, rate_hz=240), 0.45, 0.6)
+    assert [face.t_us for result in results for face in result.faces] == [result.t_us for result in results]
 
 
 @pytest.mark.parametrize("method", ["histogram", "global", "rate", "fft"])
@@ -248,14 +258,13 @@ def test_pose_recovers_a_known_turn(yaw, pitch, roll):
         return cv2.Rodrigues(np.eye(3)[axis] * np.radians(degrees))[0]
 
     turned = HEAD_MM @ (about(2, roll) @ about(1, -yaw) @ about(0, -pitch)).T
-    pose = head_pose(0.7 * turned[:, :2] + 100)
-    assert (pose.yaw, pose.pitch, pose.roll) == pytest.approx((yaw, pitch, roll), abs=0.1)
+    assert head_pose(0.7 * turned[:, :2] + 100) == pytest.approx((yaw, pitch, roll), abs=0.1)
 
 
 def test_a_nose_to_the_right_and_up_means_positive_yaw_and_pitch():
-    pose = head_pose(np.array([(0, 0), (60, 0), (45, 22), (5, 68), (55, 68)]))
-    assert pose.yaw > 15
-    assert pose.pitch > 15
+    yaw, pitch, _ = head_pose(np.array([(0, 0), (60, 0), (45, 22), (5, 68), (55, 68)]))
+    assert yaw > 15
+    assert pitch > 15
 
 
 def test_a_crop_averages_areas_and_is_blank_beyond_the_surface():

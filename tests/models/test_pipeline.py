@@ -17,6 +17,7 @@ from evlive.models.network import SHIPPED_WEIGHTS
 from evlive.models.slow_job import Wait
 from tests.models.face_scenes import HEIGHT, WIDTH, Heads, face_settings, ids, swaying
 from tests.models.onnx_files import constant_model
+from tests.soaking import IS_SOAK
 
 SENSOR = Sensor(WIDTH, HEIGHT)
 
@@ -160,6 +161,7 @@ def test_the_shipped_models_describe_themselves_and_stay_under_20_mb():
         "action foreground",
         "action joints",
         "face_detector",
+        "face_eyes",
         "face_landmarks",
         "people",
     ]
@@ -181,10 +183,13 @@ def test_faces_that_are_no_longer_measured_are_soon_left_out(windows):
     assert [pipeline.step(window, shed=("landmarks",)) for window in windows[20:40]][-1].faces == ()
 
 
+@pytest.mark.soak
 def test_an_hour_of_low_light_noise_leaves_a_bounded_surface_and_no_face():
     dark = [Layer(np.full((48, 64), 0.1, np.float32))]
     pixels = Pixels(darkness=1, dark_noise_hz=5, hot_pixel_hz=9000)
-    camera = SimulatedCamera(lambda t_s: dark, 64, 48, duration_s=3600, pixels=pixels, step_hz=1)
+    camera = SimulatedCamera(
+        lambda t_s: dark, 64, 48, duration_s=3600 if IS_SOAK else 300, pixels=pixels, step_hz=1
+    )
     pipeline = Pipeline(camera.sensor, face_settings(rate_hz=1))
     assert ids(pipeline.run(camera)) == {()}
     assert np.abs(pipeline.surface_image()).max() < 5

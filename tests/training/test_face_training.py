@@ -110,10 +110,12 @@ def test_interrupted_training_resumes_and_ends_where_unbroken_training_does(tmp_
 
 def test_weights_read_back_from_onnx_give_what_the_file_gives():
     net, path = small_landmark_net().eval(), SHIPPED_WEIGHTS / "face_landmarks.onnx"
-    read_weights(net, path)
+    read_weights(net, path, optional=("pose_",))
     planes = np.random.default_rng(0).random((2, 64, 64), np.float32)
     side_px = 64 * net.contract.face_share
-    ((points, _),) = Landmarker(path)(planes, [(31.5 - side_px / 2, 31.5 - side_px / 2, side_px, side_px)])
+    (((points, _), _),) = Landmarker(path)(
+        planes, [(31.5 - side_px / 2, 31.5 - side_px / 2, side_px, side_px)]
+    )
     assert 64 * net(torch.from_numpy(planes)[None])[0][0].detach().numpy() - 0.5 == pytest.approx(
         points, abs=0.01
     )
@@ -125,7 +127,9 @@ def test_the_paper_size_networks_learn_export_and_run_in_the_pipeline(tmp_path, 
     assert millions == pytest.approx([2.6, 3.0], abs=0.1)
     crops, everyone = torch.rand(2, 2, 256, 256), torch.ones(2, 1, dtype=torch.bool)
     detector.loss(crops, torch.full((2, 1, 4), 90.0), everyone, everyone).backward()
-    landmarks.loss(crops, torch.rand(2, 9, 2), torch.ones(2), torch.ones(2))[0].backward()
+    landmarks.loss(
+        crops, torch.rand(2, 9, 2), torch.ones(2), torch.ones(2), torch.zeros(2, 3), torch.ones(2)
+    )[0].backward()
     assert detector.head.weight.grad.any()
     assert landmarks.grid_head.weight.grad.any()
     # With these biases they see a face in the middle of the image, which puts both to work.
@@ -133,7 +137,11 @@ def test_the_paper_size_networks_learn_export_and_run_in_the_pipeline(tmp_path, 
     detector.head.bias.data[0] = landmarks.summary_head.bias.data[0] = 9
     export(detector, torch.zeros(1, 2, 128, 192), detector.contract, ["faces"], tmp_path / "d.onnx")
     export(
-        landmarks, torch.zeros(2, 2, 256, 256), landmarks.contract, ["points", "score"], tmp_path / "l.onnx"
+        landmarks,
+        torch.zeros(2, 2, 256, 256),
+        landmarks.contract,
+        ["points", "score", "pose"],
+        tmp_path / "l.onnx",
     )
     faces = {"detector": tmp_path / "d.onnx", "landmarks": tmp_path / "l.onnx", "max_faces": 1}
     assert find_faces(Heads(swaying()).film(0.25), faces=faces)[-1].faces

@@ -14,6 +14,7 @@ from evlive.drivers import open_source
 from evlive.models.actions.activity import Foreground
 from evlive.models.actions.recognizer import SHIPPED_ACTIONS, ActionContract, joints_file
 
+from ..export import read_weights
 from ..scenes.library import Library
 from ..tables import read_table
 from ..work_folder import claim
@@ -49,15 +50,23 @@ class Round:
 SHIPPED_ROUNDS = (
     Round(1500, 1200, 500),
     Round(2700, 2000, 700, first_stage_held=True),
-    Round(4200, 9000, 3000, hardships=Hardships(shaken=0.45, dark=0.35, close_up=0.2)),
+    Round(4200, 7500, 3000, hardships=Hardships(shaken=0.45, dark=0.35, close_up=0.2)),
 )
 """What made the shipped weights."""
 
 
 def train_actions(
-    data: Path, out: Path, rounds: Sequence[Round], start: Path | None, size: str = "small"
+    data: Path,
+    out: Path,
+    rounds: Sequence[Round],
+    start: Path | None,
+    size: str = "small",
+    first_round: int = 1,
 ) -> None:
-    """Write the two models to `out`. HSTS goes on from `start`, or is new in `size`."""
+    """Write the two models to `out`. They go on from `start`, or are new, and HSTS then has `size`.
+
+    The rounds before `first_round` only add their clips, because `start` has had them.
+    """
     cv2.setNumThreads(0)  # the images are too small to share out
     torch.manual_seed(0)
     claim(out, (data / "actions" / "skeletons", data / "faces", start), size)
@@ -71,7 +80,9 @@ def train_actions(
         aimed=_ALSO_ALONE,
     )
     pupil, joint_model, work, path = Pupil(model), JointNet(), out / "work", out / SHIPPED_ACTIONS.name
-    for number, part in enumerate(rounds, 1):
+    if start and joints_file(start).exists():
+        read_weights(joint_model, joints_file(start))
+    for number, part in enumerate(rounds[first_round - 1 :], first_round):
         names = [
             work / f"{net}-{number}-{part.clips}-{steps}.pt"
             for net, steps in (("hsts", part.steps), ("joints", part.joint_steps))

@@ -65,7 +65,7 @@ class Sampler:
         ) + np.float32(0.5)
         mirrored = self._vary(crops) & (is_face > 0)
         points[mirrored] = points[mirrored][:, MIRRORED_ORDER] * (-1, 1) + (1, 0)
-        poses[mirrored] *= np.float32([-1, 1, -1])
+        poses[mirrored] *= np.array([-1, 1, -1], np.float32)
         return [crops, points, weights, is_face, poses, pose_weights], places
 
     def detector_batch(

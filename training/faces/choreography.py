@@ -80,6 +80,10 @@ class Choreography:
             start_s = max(start_s, 0) + rng.uniform(0.2, 1.2)
         self._samples[:, 7:] = np.column_stack([lids, glances])
 
+    def shut_eyes(self, start_s: float) -> None:
+        """Keep the eyes open until then, and shut from a fifth of a second later."""
+        self._samples[:, 7:9] = ramp(self._t_s, start_s, 0.2)[:, None]
+
     def hold_expression(self) -> None:
         """Keep the jaw and the eyes as they are at the start."""
         self._samples[:, 6:] = self._samples[0, 6:]

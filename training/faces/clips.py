@@ -55,6 +55,7 @@ class Conditions:
     """Heads that face any way, out to full profile."""
     faint_share: float = 0.0
     """Faces of low contrast that move slowly."""
+    plain_wall: bool = False
 
 
 def photo_clip(corpus: Corpus, conditions: Conditions, seed: int) -> LabelledClip:
@@ -66,7 +67,10 @@ def make_scene(corpus: Corpus, conditions: Conditions, seed: int) -> FaceScene:
     rng, extras = np.random.default_rng([seed, 0]), np.random.default_rng([seed, 3])
     duration_s = conditions.duration_s
     drift = Choreography(rng, duration_s) if rng.random() < 0.5 else None
-    scene = FaceScene(conditions.width, conditions.height, backdrop(corpus, conditions.width, rng), drift)
+    wall = backdrop(corpus, conditions.width, rng)
+    if conditions.plain_wall:
+        wall = 0.1 * wall + np.float32(extras.uniform(0.03, 0.9))
+    scene = FaceScene(conditions.width, conditions.height, wall, drift)
     faces = rng.choice(len(conditions.face_count_odds), p=conditions.face_count_odds)
     smallest_px, largest_px = conditions.face_px
     largest_px = max(smallest_px, largest_px / max(1, faces) ** 0.75)

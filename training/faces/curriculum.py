@@ -36,6 +36,10 @@ _CROWD = Conditions(
 )
 _CLOSE_UP = replace(_CROWD, width=360, height=360, face_count_odds=(0, 1), face_px=(150, 340))
 _LOOKALIKES = replace(_CROWD, face_count_odds=(0.8, 0.2), face_px=(50, 240), step_hz=60, small_props=5)
+# Their outlines and trails are far stronger than their features.
+_GROUP_PHOTO = replace(
+    _CROWD, duration_s=1.6, step_hz=30, face_px=(36, 200), faint_share=0.85, plain_wall=True, small_props=2
+)
 _SHAKE_SHARE = 0.15
 _STABILIZED_SHARE = 0.9
 _METHOD_ODDS: dict[MethodName, float] = {
@@ -50,7 +54,7 @@ _METHOD_ODDS: dict[MethodName, float] = {
 def simulate(corpus: Corpus, seed: int, method: MethodName | None = None) -> Iterator[Snapshot]:
     """One clip's snapshots. Given a `method`, they all show that surface."""
     rng = np.random.default_rng([seed, 2])
-    conditions = (_CROWD, _CLOSE_UP, _LOOKALIKES)[rng.choice(3, p=[0.74, 0.06, 0.2])]
+    conditions = (_CROWD, _CLOSE_UP, _LOOKALIKES, _GROUP_PHOTO)[rng.choice(4, p=[0.65, 0.06, 0.19, 0.1])]
     if rng.random() < 0.08:  # long enough for old trails to litter the surface
         conditions = replace(conditions, duration_s=1.8, traveller_share=0.4)
     if rng.random() < _SHAKE_SHARE:

@@ -1,7 +1,7 @@
 """Labelled pictures of the surface, made once by the daemon's own front end and kept on disk."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import astuple, dataclass, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -59,7 +59,7 @@ def observe(
     settings = FrontEndSettings(
         rate_hz=view.rate_hz,
         denoise=view.denoise,
-        stabilization=StabilizationSettings(enabled=view.stabilize),
+        stabilization=StabilizationSettings(enabled=view.stabilize, source="imu"),
         surface=view.surface,
     )
     if view.share_kept < 1:
@@ -91,7 +91,7 @@ def take_snapshots(
                 0,
                 points,
                 label.landmark_weight,
-                astuple(head_pose(points[:LANDMARKS])) if fitted else label.pose_deg,
+                head_pose(points[:LANDMARKS]) if fitted else label.pose_deg,
                 0.35 * label.landmark_weight if fitted else 1.0,
                 label.ignored or _is_blank(seen.planes, points),
             )

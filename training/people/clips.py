@@ -98,7 +98,10 @@ def _film(rng: Rng, library: Library, mix: Mix) -> tuple[Film, bool]:
     pixels, seed = sample_pixels(rng), int(rng.integers(1 << 32))
     if rng.random() < _DARK_SHARE:
         pixels = replace(
-            pixels, threshold=rng.uniform(0.1, 0.25), darkness=rng.uniform(0.5, 1), dark_noise_hz=rng.uniform(1, 5)
+            pixels,
+            threshold=rng.uniform(0.1, 0.25),
+            darkness=rng.uniform(0.5, 1),
+            dark_noise_hz=rng.uniform(1, 5),
         )
     height = pick_weighted(rng, {128: 0.86, 240: 0.14})
     if library.videos and rng.random() < mix.video_share:

@@ -6,7 +6,7 @@ from torch.nn import functional
 
 from ..faces.layers import cell_centers
 from .batches import Batch
-from .network import HEAT_STRIDE, KINDS, STRIDE, Prediction, PeopleNet
+from .network import HEAT_STRIDE, KINDS, STRIDE, PeopleNet, Prediction
 
 _TRUNK = [0, 1, 2, 7, 8]
 _OTHER_SIDE = [0, 2, 1, 4, 3, 6, 5, 8, 7, 10, 9, 12, 11]

@@ -27,12 +27,12 @@ def faces(corpus, count, low_light):
     conditions = clips.Conditions(
         face_count_odds=(0, 1), face_px=(80, 220), shake_tier="high", low_light=low_light
     )
-    trial = evaluate.Trial(
+    trial = evaluate.Comparison(
         "faces",
         lambda: (clips.photo_clip(corpus, conditions, 5_000_000 + seed) for seed in range(count)),
         {name: {"stabilization": variant} for name, variant in VARIANTS.items()},
     )
-    rows = evaluate.run_trial(trial, PipelineSettings(people={"enabled": False}), [30])
+    rows = evaluate.run_comparison(trial, PipelineSettings(people={"enabled": False}), [30])
     return {row["variant"]: (row["map50"], row["nme_large"]) for row in rows}
 
 

@@ -3,7 +3,7 @@
 import pytest
 
 from evlive.drivers import Sensor, SettingsError
-from evlive.models import Action, PipelineSettings, Result
+from evlive.models import Action, Face, PipelineSettings, Pose, Result
 from evlive.models.people import Person
 from evlive.service.alerts.checks import check_zones, checked_rules
 from evlive.service.alerts.evaluator import RuleEvaluator
@@ -24,10 +24,15 @@ def person(x=20, posture="standing", **fields):
     )
 
 
+def face(eyes_open, face_id=1):
+    return Face(face_id, 1, 0, (0, 0, 50, 60), (), Pose(0, 0, 0), eyes_open)
+
+
 def doing(label):
     return Action(label, 0.9, 0)
 
 
+ASLEEP, AWAKE = face((0.1, 0.0)), face((1.0, 0.9), 2)
 NOBODY, SOMEONE, SHED = {}, {"people": (person(),)}, {"skipped": ("people",)}
 
 
@@ -70,6 +75,17 @@ class Room:
         ({"zone": LEFT, "people_at_least": 2}, {"people": (person(), person(150))}, "clear"),
         ({"zone": LEFT, "posture": "lying"}, {"people": (person(), person(150, "lying"))}, "clear"),
         ({"zone": LEFT, "action": "wave"}, SOMEONE | {"action": doing("wave")}, "raised"),
+        ({"eyes_closed": True}, {"faces": (AWAKE, ASLEEP)}, "raised"),
+        ({"eyes_closed": True}, {"faces": (AWAKE, face((0.0, 1.0)))}, "clear"),
+        ({"eyes_closed": True}, {"faces": (AWAKE, face(None))}, "unknown"),
+        ({"eyes_closed": True}, NOBODY, "clear"),
+        ({"eyes_closed": True, "zone": LEFT}, {"faces": (ASLEEP,), "people": (person(face_id=1),)}, "raised"),
+        (
+            {"eyes_closed": True, "zone": LEFT},
+            {"faces": (ASLEEP, AWAKE), "people": (person(face_id=2),)},
+            "clear",
+        ),
+        ({"eyes_closed": True, "zone": LEFT}, SOMEONE | {"faces": (ASLEEP,)}, "unknown"),
         ({"blind": True}, SOMEONE, "clear"),
     ],
 )
@@ -168,7 +184,7 @@ def rules_of(tmp_path, text, source="a.raw"):
         ('alerts.a.action = "waves"', "no label 'waves'; the nearest is 'wave'"),
         ('alerts.a.posture = "laying"', "'lying'"),
         ('alerts.a.posture = "lying"\npeople.enabled = false', "needs the people stage"),
-        ("alerts.a.eyes_closed = true", "no model that tells whether eyes are closed"),
+        ("alerts.a.eyes_closed = true\nfaces.eyes = false", "with faces.eyes, which is switched off"),
         ("alerts.a.for_s = 2", "needs a condition"),
         ("alerts.a.for = 2", "alerts.a.for_s"),
         ("alerts.a = {blind = true, people_at_least = 1}", "a rule of its own"),

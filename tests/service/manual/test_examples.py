@@ -58,7 +58,13 @@ def replay(recording, *options):
 
 
 @pytest.mark.parametrize(
-    ("name", "page"), [("greet.py", "tutorial.md"), ("room.toml", "room.md"), ("print_alerts.py", "room.md")]
+    ("name", "page"),
+    [
+        ("greet.py", "tutorial.md"),
+        ("room.toml", "room.md"),
+        ("print_alerts.py", "room.md"),
+        ("print_blinks.py", "blinks.md"),
+    ],
 )
 def test_a_page_shows_the_example_as_it_is(name, page):
     without_docstring = read(EXAMPLES / name).rpartition('"""\n\n')[2]
@@ -69,6 +75,13 @@ def test_the_tutorials_program_greets_the_visitor(visit):
     with replay(visit) as daemon, lines_of(read(EXAMPLES / "greet.py"), daemon.port) as lines:
         seen = lines_until("Hello", lines)
     assert seen == ["Person 1 is here.", "Person 2 is here.", "Hello, person 2!"]
+
+
+def test_the_demos_blinks_are_printed(visit):
+    with replay(visit) as daemon, lines_of(read(EXAMPLES / "print_blinks.py"), daemon.port) as lines:
+        start_s, duration_ms = re.fullmatch(r"Face 1 blinked at (\S+) s, for (\d+) ms", next(lines)).groups()
+    assert (float(start_s) + 20) % 2.9 < 0.12
+    assert 100 < int(duration_ms) < 300
 
 
 def test_the_rooms_rules_raise_the_alerts_that_the_program_prints(visit, tmp_path):
