@@ -18,6 +18,7 @@ class Muon(torch.optim.Optimizer):
 
     @torch.no_grad()
     def step(self) -> None:  # type: ignore[override]
+        """Update each weight that has a gradient."""
         (group,) = self.param_groups
         for weight in group["params"]:
             if weight.grad is None:

@@ -28,6 +28,7 @@ def read_table(path: Path, columns: Collection[str], split: str | None = None) -
 
 
 def read_member(archive: Path, name: str) -> bytes:
+    """The bytes of one file in a ZIP archive."""
     try:
         return _opened(archive).read(name)
     except (OSError, KeyError, zipfile.BadZipFile) as error:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
+from typing_extensions import override
 
 from evlive.drivers.packets import Image
 
@@ -15,13 +16,17 @@ _PLANES = 12
 
 
 class ForegroundContract(Contract):
+    """Gives a frame's activity: how much moved by itself in each cell."""
+
     kind: str = "action foreground"
     input: str = "a frame's four planes, then those of the frame before and of the frame after"
     labels: tuple[str, ...] = ("activity",)
 
+    @override
     def input_shape(self) -> Shape:
         return (1, _PLANES, "rows", "columns")
 
+    @override
     def output_shapes(self) -> list[Shape]:
         return [(1, 1, "rows", "columns")]
 

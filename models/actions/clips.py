@@ -25,6 +25,8 @@ _GAP_CELLS, _LESSER_SHARE = 10, 0.5
 
 @dataclass(frozen=True, slots=True)
 class Clip:
+    """The network's input, and where in the span and the grid it was cut from."""
+
     pixels: NDArray[np.uint8]
     """[keyframes, side, side, CHANNELS]."""
     keyframes: list[int]

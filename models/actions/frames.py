@@ -59,6 +59,7 @@ class FrameHistory:
         self.reset()
 
     def reset(self) -> None:
+        """Forget all frames, and start over on a new clock."""
         self.frames.clear()
         self.end_us = 0
         """When the latest frame ended."""

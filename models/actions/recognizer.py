@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple, TypeAlias
 import numpy as np
 from pydantic import Field
 from scipy.special import softmax
+from typing_extensions import override
 
 from evlive.drivers.errors import ModelError
 from evlive.drivers.packets import Floats, Image
@@ -30,6 +31,8 @@ Subject: TypeAlias = Literal["person", "motion"]
 
 
 class ActionContract(Contract):
+    """Gives a logit for each label, from a clip of keyframes."""
+
     kind: str = "action"
     input: str = (
         "keyframes of activity from 0 to 1, cropped around the subject; "
@@ -51,20 +54,26 @@ class ActionContract(Contract):
     aimed: tuple[str, ...] = ()
     """The labels that one person can do alone, or to another."""
 
+    @override
     def input_shape(self) -> Shape:
         return ("batch", self.keyframes, self.side, self.side, CHANNELS)
 
+    @override
     def output_shapes(self) -> list[Shape]:
         return [("batch", len(self.labels))]
 
 
 class JointsContract(Contract):
+    """Gives a logit for each label, from the trails of a person and their partner."""
+
     kind: str = "action joints"
     input: str = "the joints and travel of a person and of their partner, in each frame of a span"
 
+    @override
     def input_shape(self) -> Shape:
         return ("batch", FEATURES, SPAN_FRAMES)
 
+    @override
     def output_shapes(self) -> list[Shape]:
         return [("batch", len(self.labels))]
 
@@ -78,6 +87,8 @@ class Opinion(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Decision:
+    """What the networks made of one span."""
+
     people: dict[int, Opinion]
     rest: Floats
     """How likely each label is for whatever moves outside the people's boxes."""

@@ -8,6 +8,8 @@ from ..declaration import StageSettings
 
 
 class ActionSettings(StageSettings):
+    """The `[action]` table."""
+
     model: Path | None = Field(
         default=None, frozen=True, description="An ONNX file from `evlive train action`, not the shipped one."
     )

@@ -4,6 +4,7 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
+from typing_extensions import override
 
 from evlive.drivers.packets import make_events, make_imu
 from evlive.drivers.source import Sensor
@@ -36,11 +37,13 @@ class ActionStage(Stage[ActionSettings, Action | None]):
         self.jobs = {"action": self._job}
         self.reset()
 
+    @override
     def reset(self) -> None:
         self._history: FrameHistory | None = None
         self._cast, self._tiles = Cast(self._recognizer.contract), ActiveTiles()
         self._stirred_us = -(2**62)
 
+    @override
     def step(self, seen: Observation, turn: Turn) -> Action | None:
         self._job.period_s = 1 / self.settings.decisions_hz
         turn.attempt("action", self._collect_decision, seen.window, turn.wait)
@@ -55,6 +58,7 @@ class ActionStage(Stage[ActionSettings, Action | None]):
         )
         return self._cast.of_scene(people)
 
+    @override
     def finish(self, seen: Observation, turn: Turn) -> None:
         history = self._history = self._history or _history_for(seen)
         people = turn.found["people"] if self._judges_people(turn) else ()
@@ -72,6 +76,7 @@ class ActionStage(Stage[ActionSettings, Action | None]):
             decide = partial(self._recognizer.judge, np.zeros((1, 1, 1), np.float32), {}, end_us)
         self._job.start(seen.window, decide if len(history.frames) >= FEWEST_FRAMES + 2 else None)
 
+    @override
     def warm_up(self, seen: Observation, turn: Turn) -> None:
         turning = VirtualCamera(Sensor(16, 16, has_imu=True))
         window = Window(0, 0, 500_000, make_events([0], 0, 0, 1), make_imu(np.arange(0, 500_000, 1000), 0.2))

@@ -1,6 +1,7 @@
 """What the three face models take and give."""
 
 from pydantic import Field
+from typing_extensions import override
 
 from ..network import Contract, Shape
 from .patches import PATCH_SHAPE
@@ -22,9 +23,11 @@ class DetectorContract(Contract):
     octaves: float = Field(default=1.0, ge=0.25)
     """How many doublings of that size it covers. Larger faces are found on smaller copies of the surface."""
 
+    @override
     def input_shape(self) -> Shape:
         return (1, 2, "height", "width")
 
+    @override
     def output_shapes(self) -> list[Shape]:
         return [(1, "faces", 5)]
 
@@ -41,9 +44,11 @@ class LandmarkContract(Contract):
     pose: bool = False
     """Whether a third output gives yaw, pitch and roll in degrees. If not, they come from the landmarks."""
 
+    @override
     def input_shape(self) -> Shape:
         return ("faces", 2, self.crop_px, self.crop_px)
 
+    @override
     def output_shapes(self) -> list[Shape]:
         shapes: list[Shape] = [("faces", 9, 2), ("faces",), ("faces", 3)]
         return shapes[: 2 + self.pose]
@@ -60,8 +65,10 @@ class EyeContract(Contract):
     input: str = "for each label, the surface's two planes, and polarities summed over 40 and 200 ms"
     labels: tuple[str, ...] = ("eye_left", "eye_right", "mouth")
 
+    @override
     def input_shape(self) -> Shape:
         return ("faces", *PATCH_SHAPE)
 
+    @override
     def output_shapes(self) -> list[Shape]:
         return [("faces", 3, 3), ("faces", 2, 3)]

@@ -24,14 +24,19 @@ _CONTEXT_FACES = 1.2
 
 @dataclass(frozen=True, slots=True)
 class Detection:
+    """A place where the detector thinks that there is a face."""
+
     score: float
     box: Box
 
     def moved(self, remap: Remap) -> "Detection":
+        """The same place in another view."""
         return Detection(self.score, moved(self.box, remap))
 
 
 class Detector:
+    """Runs a face detector, by default the shipped one, on a pyramid. Any thread may call it."""
+
     def __init__(self, path: Path | None = None, provider: str = CPU_PROVIDER) -> None:
         self._network = Network(path or SHIPPED_WEIGHTS / "face_detector.onnx", DetectorContract, provider)
 

@@ -3,6 +3,7 @@
 from functools import partial
 
 import numpy as np
+from typing_extensions import override
 
 from evlive.drivers.windows import Window
 
@@ -40,11 +41,13 @@ class FaceStage(Stage[FaceSettings, tuple[Face, ...]]):
         self._has_missed = False
         self.reset()
 
+    @override
     def reset(self) -> None:
         self._follower = Follower(self._landmarker, self.settings, self.context.ids)
         self._viewpoint, self._tiles = Viewpoint(), ActiveTiles()
         self._eyes.reset()
 
+    @override
     def step(self, seen: Observation, turn: Turn) -> tuple[Face, ...]:
         chosen, change = self._viewpoint.choose(seen)
         self._chosen = chosen
@@ -66,6 +69,7 @@ class FaceStage(Stage[FaceSettings, tuple[Face, ...]]):
         is_read = turn.attempt("eyes", self._read_eyes, chosen, measured)
         return self._eyes.describe(faces, t_us, blind=not (is_followed and is_read))
 
+    @override
     def finish(self, seen: Observation, turn: Turn) -> None:
         self._tiles.watch(chosen := self._chosen)
         if "detector" not in turn.shed and self._job.is_due(seen.window):
@@ -73,6 +77,7 @@ class FaceStage(Stage[FaceSettings, tuple[Face, ...]]):
             search = area and partial(self._detector, np.copy(chosen.planes), self._min_size_px(), area=area)
             self._job.start(seen.window, search)
 
+    @override
     def warm_up(self, seen: Observation, turn: Turn) -> None:
         Follower.warm_up(seen.planes)
         ActiveTiles.warm_up(seen)

@@ -38,6 +38,7 @@ class Pupil(nn.Module):
             part.requires_grad_(not held)
 
     def forward(self, clips: Tensor, labels: Tensor, joints: Tensor) -> Tensor:
+        """The loss on a batch. `joints` are those of `Example`."""
         tokens, pooled = self.model.features(clips)
         loss = functional.cross_entropy(self.model.head(pooled), labels, label_smoothing=0.02)
         if not tokens.requires_grad:
@@ -91,4 +92,5 @@ def train_classifier(
 
 
 def export_classifier(model: Hsts, contract: ActionContract, path: Path) -> None:
+    """Write HSTS as an ONNX file."""
     export(model, torch.zeros(2, KEYFRAMES, SIDE, SIDE, CHANNELS), contract, ["logits"], path)

@@ -17,6 +17,8 @@ POSE_JOINTS = ((0, 0), (3, 4), (5, 6), (7, 8), (9, 10), (11, 12))
 
 
 class Example(NamedTuple):
+    """A clip, its subject's true joints, and its label."""
+
     pixels: NDArray[np.uint8]
     """[KEYFRAMES, SIDE, SIDE, CHANNELS]."""
     joints: Floats

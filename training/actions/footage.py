@@ -74,6 +74,7 @@ def write_shard(path: Path, clips: Sequence[Footage]) -> None:
 
 
 def read_shard(path: Path) -> Iterator[Footage]:
+    """The clips that `write_shard` stored."""
     with np.load(path) as arrays:
         for index in range(len(arrays) // len(fields(Footage))):
             yield Footage(*(arrays[f"{index}/{part.name}"] for part in fields(Footage)))

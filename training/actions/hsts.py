@@ -45,6 +45,7 @@ class Hsts(nn.Module):
         self.head = nn.Linear(widths[-1], classes)
 
     def forward(self, clips: Tensor) -> Tensor:
+        """[batch, classes] logits."""
         logits: Tensor = self.head(self.features(clips)[1])
         return logits
 

@@ -32,6 +32,7 @@ class JointNet(nn.Module):
         self.head = nn.Linear(192, len(LABELS))
 
     def forward(self, features: Tensor) -> Tensor:
+        """[batch, labels] logits, from the output of `joint_features`."""
         changes = features - torch.cat([features[..., :1], features[..., :-1]], dim=2)
         logits: Tensor = self.head(self.body(torch.cat([features, changes.clamp(-0.3, 0.3)], dim=1)))
         return logits
@@ -52,4 +53,5 @@ def train_joint_model(model: JointNet, spans: Spans, steps: int, checkpoint: Pat
 
 
 def export_joint_model(model: JointNet, path: Path) -> None:
+    """Write the network as an ONNX file."""
     export(model, torch.zeros(2, FEATURES, SPAN_FRAMES), JointsContract(labels=LABELS), ["logits"], path)

@@ -49,6 +49,8 @@ _RECOGNISABLE_S, _LINGERS_S = 0.45, 0.45
 
 
 class Stretch(NamedTuple):
+    """When a movement began and ended."""
+
     label: str
     start_s: float
     end_s: float
@@ -63,6 +65,7 @@ class Routine:
 
     @property
     def seconds(self) -> float:
+        """How long it lasts so far."""
         return len(self.joints) / TAKE_HZ
 
     def add(self, joints: Floats, label: str) -> None:
@@ -78,6 +81,7 @@ class Routine:
         self.joints = np.concatenate([self.joints, joints])
 
     def wait(self, seconds: float) -> None:
+        """Hold the last pose."""
         self.joints = np.concatenate(
             [self.joints, self.joints[-1:].repeat(max(0, round(seconds * TAKE_HZ)), 0)]
         )

@@ -47,10 +47,12 @@ class Outcome:
 
     @property
     def right(self) -> bool:
+        """Whether the verdict is one of the true labels."""
         return self.verdict in self.truth.split("|")
 
 
 def settings_for(model: Path | None, rate_hz: float, people: bool = True) -> PipelineSettings:
+    """The daemon's defaults without faces, which no action depends on."""
     return PipelineSettings.model_validate(
         {
             "rate_hz": rate_hz,

@@ -54,6 +54,7 @@ def travelling(take: Take, rng: np.random.Generator, chance: float) -> Take:
 
 
 def travels(take: Take) -> bool:
+    """Whether the person goes over a metre forwards or backwards."""
     return bool(np.ptp(take.joints[:, HIPS, 2]) > 1.2)
 
 

@@ -52,6 +52,7 @@ class AnimatedPhoto:
         self._fields = np.stack(np.broadcast_arrays(*self._fields_at(x, y))).astype(np.float32)
 
     def draw(self, stance: Stance) -> tuple[Image, Image]:
+        """Its image and opacity."""
         yaw_rad, pitch_rad, rest = stance.yaw_rad, stance.pitch_rad, self.image.copy()
         for lid, closure in zip(self._lids, stance.lids, strict=False):
             lid.paint(rest, closure, 0.35 * stance.glance_rad[0])
@@ -61,6 +62,7 @@ class AnimatedPhoto:
         return image, self.alpha
 
     def label(self, stance: Stance) -> Label:
+        """Its face, in the pixels of that image."""
         points = self._posed_points(stance.yaw_rad, stance.pitch_rad, stance.jaw)
         if self._mesh is None:
             return Label(points)
@@ -108,6 +110,7 @@ class AnimatedPhoto:
 
 
 def rescale(image: Image, scale: float) -> Image:
+    """An image from 0 to 1 at another size, without aliasing."""
     interpolation = cv2.INTER_AREA if scale < 1 else cv2.INTER_CUBIC
     return np.asarray(
         cv2.resize(image, None, fx=scale, fy=scale, interpolation=interpolation), np.float32
@@ -132,6 +135,7 @@ def _silhouette(photo: Photo, rng: np.random.Generator) -> Image:
 
 
 def feather(mask: Image, sigma_px: float) -> Image:
+    """The mask with soft edges, also where it meets the border. It is changed in place too."""
     edge_px = math.ceil(sigma_px)
     mask[:edge_px] = mask[-edge_px:] = mask[:, :edge_px] = mask[:, -edge_px:] = 0
     return np.asarray(cv2.GaussianBlur(mask, (0, 0), sigma_px, borderType=cv2.BORDER_CONSTANT), np.float32)

@@ -192,6 +192,7 @@ class AvatarHead:
         self._drawn: tuple[bytes, Image, Image] | None = None
 
     def draw(self, stance: Stance) -> tuple[Image, Image]:
+        """Its image and opacity. A pose is drawn only once in a row."""
         bones, morphs, _ = self._rig(stance)
         key = bones.round(3).tobytes() + morphs.round(2).tobytes()
         if self._drawn is None or self._drawn[0] != key:
@@ -212,6 +213,7 @@ class AvatarHead:
         return self._drawn[1:]
 
     def label(self, stance: Stance) -> Label:
+        """Its face, in the pixels of that image."""
         bones, morphs, (yaw_rad, pitch_rad) = self._rig(stance)
         bust = self._bust
         shifts = np.tensordot(morphs, bust.morphs[:, bust.marks], 1)

@@ -23,6 +23,8 @@ _MIN_LOOKALIKE_PX = 14
 
 
 class Sampler:
+    """Draws the batches of both networks, and remembers the places that fooled them."""
+
     def __init__(self, snapshots: list[Snapshot], seed: int) -> None:
         self.rng = np.random.default_rng(seed)
         self.snapshots = snapshots
@@ -97,6 +99,7 @@ class Sampler:
         return crops, faces, visible & inside & (beyond < 0.11), beyond < 0.9
 
     def remember_lookalike(self, place: Place) -> None:
+        """Show this place again as a negative, unless a face is there or it is tiny."""
         if place[3] >= _MIN_LOOKALIKE_PX and self._is_faceless(place):
             self.lookalikes.append(place)
 
@@ -145,5 +148,6 @@ class Sampler:
 
 
 def place_of(number: int, box: Box) -> Place:
+    """The place of a box in snapshot `number`."""
     left, top, width, height = box
     return number, left + width / 2, top + height / 2, max(width, height)

@@ -14,6 +14,8 @@ _FAST, _SLOW, _STOPPED = (0.6, 1.8), (0.12, 0.4), (0.0, 0.0)
 
 @dataclass(frozen=True, slots=True)
 class Stance:
+    """A figure's posture at one moment."""
+
     offset: Floats
     """From the starting place, in face sizes."""
     scale: float
@@ -98,6 +100,7 @@ class Choreography:
         self._samples[:, :2] += np.outer(np.hypot(elapsed_s, 0.1) - 0.1, velocity)
 
     def at(self, t_s: float) -> Stance:
+        """The stance at a time. Beyond the clip's end it holds."""
         index, share = divmod(min(t_s * _SAMPLE_HZ, len(self._samples) - 1.001), 1)
         before, after = self._samples[int(index) : int(index) + 2]
         sample = before + share * (after - before)

@@ -20,6 +20,8 @@ Mask = NDArray[np.bool_]
 
 @dataclass(frozen=True, slots=True)
 class Cleaned:
+    """The labels that are left, and why the others went."""
+
     rows: Rows
     removed: Counter[str]
     """Rows by the first rule that they broke."""

@@ -59,10 +59,12 @@ class Conditions:
 
 
 def photo_clip(corpus: Corpus, conditions: Conditions, seed: int) -> LabelledClip:
+    """A scene of animated photos and clutter, filmed."""
     return film(make_scene(corpus, conditions, seed), conditions, seed)
 
 
 def make_scene(corpus: Corpus, conditions: Conditions, seed: int) -> FaceScene:
+    """Cast the faces and the clutter, and give each its movements."""
     # What the test set lacks is drawn from `extras`, so that it stays as it is.
     rng, extras = np.random.default_rng([seed, 0]), np.random.default_rng([seed, 3])
     duration_s = conditions.duration_s
@@ -98,6 +100,7 @@ def make_scene(corpus: Corpus, conditions: Conditions, seed: int) -> FaceScene:
 
 
 def film(scene: FaceScene, conditions: Conditions, seed: int) -> LabelledClip:
+    """Put a simulated camera before a scene."""
     camera = _camera(scene, conditions, seed)
     return LabelledClip(camera, lambda t_us: scene.labels(t_us / 1e6, camera.view(t_us / 1e6)))
 

@@ -36,6 +36,8 @@ _LEAST_EYE_SHAPE = 0.22
 
 @dataclass(frozen=True, slots=True)
 class Photo:
+    """A grey picture from 0 to 1, and the nine points of its main face."""
+
     image: Image
     points: Floats
     other_faces: list[Box]
@@ -45,6 +47,8 @@ class Photo:
 
 @dataclass(frozen=True, slots=True)
 class FaceVideo:
+    """A decoded video, and the faces in it."""
+
     frames: NDArray[np.uint8]
     frame_hz: float
     points: list[list[Floats]]
@@ -126,6 +130,7 @@ class Corpus:
         return [row for row in self._photos if row["file"] in self.meshes and is_usable(row)]
 
     def photo(self, rng: np.random.Generator, *, profile: bool = False) -> Photo:
+        """A random photo of a face."""
         rows = self._profiles if profile else self._photos
         return self._photo(pick(rng, rows))
 
@@ -134,10 +139,12 @@ class Corpus:
         return Photo(image, _points(row), self._other_faces[row["file"]])
 
     def background(self, rng: np.random.Generator, *, hand: bool = False) -> Image:
+        """A random picture without a face, from 0 to 1."""
         rows = self._hands if hand else self._backgrounds
         return self._picture("backgrounds.zip", rows[rng.integers(len(rows))]["file"])
 
     def video(self, name: str) -> FaceVideo:
+        """One of `video_names`. It is decoded once."""
         if name not in self._videos:
             frames, frame_hz, scale = self._decode(name)
             points: list[list[Floats]] = [[] for _ in frames]

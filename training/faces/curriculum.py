@@ -79,6 +79,7 @@ def simulate(corpus: Corpus, seed: int, method: MethodName | None = None) -> Ite
 def random_view(
     rng: np.random.Generator, longer_side_px: int, method: MethodName | None = None
 ) -> ViewSettings:
+    """Front-end settings as users might choose them, mostly the defaults."""
     chosen = list(_METHOD_ODDS)[rng.choice(len(_METHOD_ODDS), p=list(_METHOD_ODDS.values()))]
     method = method or chosen
     surface = SurfaceSettings.model_validate(

@@ -24,6 +24,7 @@ class DetectorNet(nn.Module):
         nn.init.zeros_(self.head.weight)
 
     def forward(self, planes: Tensor) -> Tensor:
+        """[images, cells, 5] rows of the contract. Only a peak keeps its score."""
         logits, boxes = self._predict(planes)
         peaks = logits >= functional.max_pool2d(logits, 3, 1, 1)
         return torch.cat([(logits.sigmoid() * peaks).flatten(2), boxes], 1).transpose(1, 2)

@@ -21,10 +21,12 @@ class DrawnHead:
         self.center = self._points[LANDMARKS:].mean(axis=0)
 
     def draw(self, stance: Stance) -> tuple[Image, Image]:
+        """Its image and opacity."""
         portrait = self._portraits[self._step(stance)]
         return portrait.image, portrait.alpha
 
     def label(self, stance: Stance) -> Label:
+        """Its face, in the pixels of that image."""
         eyes_open = np.full(2, self._openings[self._step(stance)])
         return Label(self._points, expression=Expression(eyes_open, 0.0, np.full(3, np.nan)))
 

@@ -102,7 +102,7 @@ def profiles(corpus: Corpus, count: int, settings: Sequence[PipelineSettings]) -
             for pan in {pan_deg, -pan_deg}:
                 pattern = f"pointing04/Person{person:02}/person{person:02}1??+0{pan:+}.jpg"
                 (path,) = _required(sorted(corpus.folder.glob(pattern)), pattern)
-                photo = np.asarray(cv2.imread(str(path), cv2.IMREAD_GRAYSCALE), np.float32) / 255
+                photo = np.asarray(cv2.imread(str(path), cv2.IMREAD_GRAYSCALE), np.float32) / np.float32(255)
                 for own, results in zip(errors_deg, _watch(_swaying(photo), settings), strict=True):
                     faces = [_only_face(result) for result in results if result.t_us > 500_000]
                     # Its pan is positive towards the image's left.

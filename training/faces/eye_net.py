@@ -15,6 +15,8 @@ _MODEL_GAZE_WEIGHT = 0.3
 
 
 class EyeNet(nn.Module):
+    """Reads how open the eyes and the mouth are, and where the eyes look."""
+
     def __init__(self) -> None:
         super().__init__()
         self.contract = EyeContract()
@@ -33,6 +35,7 @@ class EyeNet(nn.Module):
         nn.init.zeros_(self.head.weight)
 
     def forward(self, patches: Tensor) -> tuple[Tensor, Tensor]:
+        """The two outputs of `EyeContract`."""
         logits, gaze = self._predict(patches)
         return logits.sigmoid(), gaze
 

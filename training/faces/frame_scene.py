@@ -19,6 +19,7 @@ class FrameScene:
         self._pair: tuple[Image | None, Image | None] = (None, next(self._frames, None))
 
     def __call__(self, t_s: float) -> list[Layer]:
+        """The video at a time in seconds, or nothing after its end."""
         position = round(t_s * self._frame_hz, 6)
         while self._index < math.floor(position):
             self._index += 1

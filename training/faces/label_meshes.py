@@ -39,6 +39,7 @@ def label_video(model: Any, path: Path) -> Any:
 
 
 def main(data: Path) -> None:
+    """Label everything in the data folder."""
     import mediapipe
 
     cv2.setNumThreads(1)

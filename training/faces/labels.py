@@ -26,12 +26,15 @@ class Expression:
 
     @property
     def gaze_deg(self) -> Floats:
+        """Yaw and pitch, with the signs of a result's."""
         right, down, towards = self.gaze
         return np.degrees([np.arctan2(right, towards), np.arcsin(-down)])
 
 
 @dataclass(frozen=True, slots=True)
 class Label:
+    """One true face."""
+
     points: Floats
     """In sensor pixels; see faces/geometry.py."""
     landmark_weight: float = 1.0
@@ -45,6 +48,8 @@ class Label:
 
 @dataclass(frozen=True, slots=True)
 class LabelledClip:
+    """Events, and a way to ask what they show."""
+
     source: Source
     labels_at: Callable[[int], list[Label] | None]
     """The faces at a time in microseconds, or None if that time is not labelled."""

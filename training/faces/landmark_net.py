@@ -29,6 +29,7 @@ class LandmarkNet(nn.Module):
             nn.init.zeros_(head.weight)
 
     def forward(self, crops: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """The three outputs of `LandmarkContract`."""
         points, face_logit, pose_deg, _, _ = self._predict(crops)
         return points, face_logit.sigmoid(), pose_deg
 
@@ -98,6 +99,7 @@ class SmallBackbone(nn.Module):
         self.summary = nn.Sequential(convolution(96, 96, 3, 2), nn.Flatten(), nn.Linear(384, 128), nn.ReLU())
 
     def forward(self, image: Tensor) -> tuple[Tensor, Tensor]:
+        """The grid's features, and those of the whole crop."""
         fine = self.fine(image)
         coarse = self.coarse(fine)
         return self.merged(fine + functional.interpolate(self.lift(coarse), scale_factor=2.0)), self.summary(
@@ -106,4 +108,5 @@ class SmallBackbone(nn.Module):
 
 
 def small_landmark_net() -> LandmarkNet:
+    """An untrained network of the shipped size."""
     return LandmarkNet(SmallBackbone(), grid_width=64, summary_width=128, crop_px=64)

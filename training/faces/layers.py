@@ -8,6 +8,7 @@ _QUIETEST_LEVEL = 0.01  # events per pixel; anything fainter is not amplified
 
 
 def convolution(inputs: int, outputs: int, size: int = 3, stride: int = 1) -> nn.Sequential:
+    """A convolution, a batch norm and a ReLU."""
     return nn.Sequential(
         nn.Conv2d(inputs, outputs, size, stride, size // 2, bias=False),
         nn.BatchNorm2d(outputs),
@@ -23,6 +24,7 @@ class Residual(nn.Module):
         self.body = nn.Sequential(convolution(width, width), convolution(width, width)[:2])
 
     def forward(self, features: Tensor) -> Tensor:
+        """The features plus a correction of the same shape."""
         return functional.relu(features + self.body(features))
 
 

@@ -30,10 +30,12 @@ _MOBILENET_BLOCKS = (
 
 
 def paper_detector_net() -> DetectorNet:
+    """An untrained YOLO-style detector of the paper's size."""
     return DetectorNet(_TinyYolo(), 128, DetectorContract(side_multiple=32, octaves=3), training_crop_px=256)
 
 
 def paper_landmark_net() -> LandmarkNet:
+    """An untrained PIPNet on MobileNetV3-Large, as in the paper."""
     return LandmarkNet(_MobileNet(), grid_width=960, summary_width=960, crop_px=256)
 
 

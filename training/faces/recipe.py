@@ -53,6 +53,8 @@ SHIPPED_ROUNDS = (
 
 @dataclass(frozen=True, slots=True)
 class Recipe:
+    """What to train, and for how long."""
+
     rounds: Sequence[Round]
     paper_size: bool = False
     method: MethodName | None = None

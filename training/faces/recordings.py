@@ -25,12 +25,15 @@ _CSV_SUFFIX, _FES_SUFFIX = ".faces.csv", "_bbox.npy"
 
 @dataclass(frozen=True, slots=True)
 class LabelledRecording:
+    """A user's recording, and the rows of its label file."""
+
     path: Path
     rows: Rows
     """Cleaned, and in the recording's own time."""
 
     @contextmanager
     def open(self) -> Iterator[LabelledClip]:
+        """Its events and its labels, for as long as the context lasts."""
         with open_source(self.path) as source:
             yield LabelledClip(source, self.labels_at)
 

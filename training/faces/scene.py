@@ -36,6 +36,8 @@ class Figure(Protocol):
 
 @dataclass(frozen=True, slots=True)
 class Actor:
+    """A figure, with its place and its movements."""
+
     figure: Figure
     choreography: Choreography
     position: Floats
@@ -43,11 +45,13 @@ class Actor:
     is_face: bool
 
     def draw(self, stance: Stance) -> tuple[Image, Image | None]:
+        """Its image and opacity. Clutter does not blink or talk."""
         if not self.is_face and isinstance(self.figure, AnimatedPhoto):
             return self.figure.image, self.figure.alpha
         return self.figure.draw(stance)
 
     def placement(self, stance: Stance) -> Floats:
+        """The matrix from the figure's pixels to the scene's."""
         position = self.position + self.size_px * stance.offset
         return placement(self.figure.center, position, stance.scale, stance.roll_rad)
 
@@ -61,6 +65,7 @@ class FaceScene:
         self._background, self._drift = background, drift
 
     def __call__(self, t_s: float) -> list[Layer]:
+        """The layers at a time in seconds, back to front."""
         offset = self._drift.at(t_s).offset * self.width / 5 if self._drift else np.zeros(2)
         middle = np.array(self._background.shape[::-1]) // 2
         layers = [
@@ -77,6 +82,7 @@ class FaceScene:
         return layers
 
     def labels(self, t_s: float, view: Floats) -> list[Label]:
+        """The faces that are at least partly in the image of a camera with the homography `view`."""
         stances = [actor.choreography.at(t_s) for actor in self.actors]
         homographies = [
             view @ actor.placement(stance) for actor, stance in zip(self.actors, stances, strict=True)
@@ -117,6 +123,7 @@ class FaceScene:
 
 
 def backdrop(corpus: Corpus, width: int, rng: np.random.Generator) -> Image:
+    """A random background, of any contrast, for a frame of that width."""
     image = corpus.background(rng)[:, :: rng.choice([-1, 1])]
     image = rescale(image, width / max(image.shape[1], 200) * rng.uniform(0.7, 1.5))
     contrast = rng.uniform(0.5, 1) if rng.random() < 0.8 else rng.uniform(0, 0.3)

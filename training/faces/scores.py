@@ -27,6 +27,7 @@ class Scores:
     """Each true face's size, whether it was found, and its landmark error or NaN."""
 
     def add(self, faces: Sequence[Face], labels: Sequence[Label]) -> None:
+        """Score one moment."""
         unfound = [label for label in labels if not label.ignored]
         false_faces = 0
         for face in sorted(faces, key=lambda face: -face.score):
@@ -47,6 +48,7 @@ class Scores:
         self.moments_with_false_face += false_faces > 0
 
     def summary(self) -> dict[str, float | None]:
+        """The figures so far. One that has no cases is None."""
         size_px, found, error = np.array(self._truths).reshape(-1, 3).T
         large = size_px >= LARGE_FACE_PX
         return {

@@ -36,6 +36,8 @@ _MIN_CLUSTERING = 1.4
 
 @dataclass(frozen=True, slots=True)
 class Snapshot:
+    """The surface at one moment, in `LEVELS_PER_EVENT`, and its `LABEL_DTYPE` rows."""
+
     planes: NDArray[np.int8]
     labels: NDArray[np.void]
 

@@ -34,12 +34,14 @@ class TalkingHead:
         self._tracks = (mesh, meshes.eyes_open(mesh), meshes.mouth_open(mesh), meshes.gaze_yaw_rad(mesh))
 
     def draw(self, stance: Stance) -> tuple[Image, None]:
+        """The video at that time, which is opaque."""
         index, share = self._position(stance.t_s)
         frame = cv2.addWeighted(self._frames[index], 1 - share, self._frames[index + 1], share, 0)
         scaled = cv2.resize(frame, None, fx=self._scale, fy=self._scale, interpolation=cv2.INTER_AREA)
         return self._shades[scaled], None
 
     def label(self, stance: Stance) -> Label:
+        """Its face, in the pixels of that image."""
         index, share = self._position(stance.t_s)
         mesh, eyes, mouth, yaw_rad = (
             (1 - share) * track[index] + share * track[index + 1] for track in self._tracks

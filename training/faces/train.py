@@ -31,6 +31,7 @@ def train_detector(
     out: Path,
     lr: float = 6e-3,
 ) -> None:
+    """Train in place, with a checkpoint in the folder `work`, and export to the file `out`."""
     sampler = Sampler(training, 0)
     batch_size = max(4, _BATCH * 72**2 // net.training_crop_px**2)
     held_out = Sampler(validation, 0).detector_batch(net.contract, net.training_crop_px, 8 * batch_size)
@@ -57,6 +58,7 @@ def train_landmarks(
     out: Path,
     lr: float = 4e-3,
 ) -> None:
+    """As `train_detector`. What `detector` wrongly finds is shown as negatives."""
     sampler = Sampler(training, 0)
     held_out, _ = Sampler(validation, 0).landmark_batch(
         net.contract, _VALIDATION_CROPS * 64**2 // net.contract.crop_px**2

@@ -20,6 +20,7 @@ _LABELS = ("open", "visible", "gaze_deg", "pose_deg", "exact")
 def train_eyes(
     net: EyeNet, training: list[Samples], validation: list[Samples], steps: int, work: Path, out: Path
 ) -> None:
+    """Train in place, with a checkpoint in the folder `work`, and export to the file `out`."""
     held_out = _batch(validation, np.random.default_rng(0), 2048)
 
     def validate() -> str:

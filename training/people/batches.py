@@ -46,6 +46,7 @@ class Batches:
         self._drawn = np.zeros(0, int)
 
     def draw(self, rng: Rng) -> Batch:
+        """A batch of one random shape."""
         bounds = self._weights.cumsum()
         self._drawn = bounds.searchsorted(rng.uniform(0, bounds[-1], self._size))
         height, width = pick(rng, _SHAPES)

@@ -42,10 +42,12 @@ class Tally:
     boxes: list[bool] = field(default_factory=list)
 
     def add(self, other: "Tally") -> None:
+        """Count another tally in with this one."""
         for name, flags in vars(self).items():
             flags += getattr(other, name)
 
     def summary(self) -> dict[str, Any]:
+        """The counts, for a row of figures."""
         return {
             name: {"right": share(flags), "of": len(flags)} for name, flags in vars(self).items() if flags
         }

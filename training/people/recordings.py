@@ -25,6 +25,8 @@ _SAMPLE_EVERY_US = 200_000
 
 @dataclass(frozen=True, slots=True)
 class LabelledRecording:
+    """A user's recording, and the rows of its label file."""
+
     path: Path
     t_us: NDArray[np.int64] | None
     """The moments that are labelled, in order. None if nobody is there from start to end."""

@@ -26,6 +26,8 @@ VALUE_OF_BYTE = (_UNIT * np.sinh(np.arange(256).astype(np.int8) / _STEPS)).astyp
 
 @dataclass(frozen=True, slots=True)
 class Sample:
+    """The compressed planes of one moment, and the people in them."""
+
     packed: bytes
     width: int
     people: NDArray[np.void]
@@ -73,6 +75,7 @@ def write_shard(path: Path, samples: Iterable[Sample]) -> None:
 
 
 def read_shard(path: Path) -> Iterator[Sample]:
+    """The samples that `write_shard` stored."""
     with np.load(path) as arrays:
         table, packed, people = arrays["table"], arrays["packed"], arrays["people"]
     parts = zip(

@@ -39,6 +39,7 @@ class Scores:
     _postures: list[bool] = field(default_factory=list)
 
     def add(self, people: Sequence[Person], labels: Labels) -> None:
+        """Score one moment."""
         unfound, excused = list(labels[labels["wanted"]]), labels["box"][~labels["wanted"]]
         for person in sorted(people, key=lambda person: -person.score):
             overlaps = [iou(person.box, box_of(label["box"])) for label in unfound]

@@ -20,6 +20,8 @@ _HANDLES = np.array([(0.5, 0.05), (0.5, 0.35), (0.05, 0.5), (0.95, 0.5), (0.3, 0
 
 @dataclass(frozen=True, slots=True)
 class Cutout:
+    """A real person, cut out of a photo."""
+
     texture: Image
     joints: Floats
     """[13, 2] shares of the texture's width and height. Model-labelled."""

@@ -35,6 +35,7 @@ def label(model: Any, picture: Any) -> dict[str, list[Any]] | None:
 
 
 def main(data: Path) -> None:
+    """Label everything in the data folder."""
     import mediapipe
 
     model = mediapipe.solutions.pose.Pose(

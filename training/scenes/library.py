@@ -60,13 +60,16 @@ class Library:
 
     @cached_property
     def repertoire(self) -> Repertoire:
+        """The recorded movements of this split."""
         takes = load_takes(self.data, self._split) + load_cmu(self.data / "cmu", self._split)
         return Repertoire(takes, load_sbu(self.data / "sbu", self._split))
 
     def avatar(self, rng: Rng) -> Avatar:
+        """A random avatar."""
         return self._avatar(pick(rng, self._avatars))
 
     def cutout(self, rng: Rng) -> Cutout:
+        """A random photo of a real person."""
         return self._cutout(pick(rng, self.photos))
 
     def backdrop(self, rng: Rng) -> Image:

@@ -67,6 +67,8 @@ class Actor:
 
 @dataclass(frozen=True, slots=True)
 class Light:
+    """How a scene is lit."""
+
     direction: Floats
     """A unit vector towards the lamp."""
     level: Floats
@@ -101,11 +103,13 @@ class MeshScene:
     _drawn: tuple[int, Canvas, list[Floats]] | None = None
 
     def image(self, frame: int) -> Image:
+        """The frame's brightness, from 0 to 1."""
         canvas, _ = self._draw(frame)
         image = cv2.resize(canvas.image, (self.width, self.height), interpolation=cv2.INTER_AREA)
         return np.asarray(cv2.GaussianBlur(image, (0, 0), self.blur_px) * np.float32(self.light.level[frame]))
 
     def people(self, frame: int) -> list[TruePerson]:
+        """Everybody who shows in a frame."""
         canvas, outlines = self._draw(frame)
         owners, size = canvas.owners[:: self.supersampling, :: self.supersampling], (self.width, self.height)
         people = []

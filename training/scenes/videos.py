@@ -33,9 +33,11 @@ class VideoScene:
         self.t_s: Floats = np.arange(len(self._frames)) / (_FRAME_HZ * rng.uniform(0.7, 1.2))
 
     def image(self, frame: int) -> Image:
+        """The frame's brightness, from 0 to 1."""
         return self._frames[frame]
 
     def people(self, frame: int) -> list[TruePerson] | None:
+        """The labelled person, or None if this frame has no label."""
         if frame not in self._poses:
             return None
         box, joints = (self._scale * np.array(self._poses[frame][key]) for key in ("box", "joints"))
