@@ -1,7 +1,8 @@
 """Reads the eyes and the mouth of each face that has had new events, and keeps what it read."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -22,10 +23,10 @@ from .result import Face, Gaze
 
 _SMALLEST_PX, _SMALLEST_FOR_GAZE_PX = 40, 64
 _MOST_YAW_DEG = 55
-_MOST_ERROR, _MOST_GAZE_ERROR_DEG = 0.3, 12.0  # as the model itself reckons them
+_MOST_MOUTH_ERROR, _MOST_GAZE_ERROR_DEG = 0.3, 12.0  # as the model itself reckons them
 _OPEN_FOR_GAZE = 0.4
 _MEMORY_S = 0.03
-_REMEMBER_US = 3_000_000  # longer than the tracker keeps an id for a face that has gone
+_LONGEST_WINDOW_S = 0.11  # a blink can come and go within a longer one
 
 
 class _Features:
@@ -35,7 +36,7 @@ class _Features:
         self.lids = Lids()
         self.mouth_open: float | None = None
         self.gaze_deg: tuple[float, float] | None = None
-        self.read_us = self.reported_us = 0
+        self.read_us = 0
 
     def lose_sight(self) -> None:
         self.lids.lose_sight()
@@ -52,12 +53,15 @@ class EyeReader:
     def reset(self) -> None:
         """Forget all faces."""
         self._recent = RecentEvents()
-        self._features: dict[int, _Features] = {}
+        self._features: defaultdict[int, _Features] = defaultdict(_Features)
 
     def watch(self, seen: Observation, boxes: Sequence[Box]) -> None:
         """Take in a window's events, around the faces and whatever may turn out to be one."""
         window = seen.window
-        self._recent.add(seen.view.events, window.start_us, window.end_us, seen.planes.shape[1:], boxes)
+        if boxes:
+            self._recent.add(seen.view.events, window.start_us, window.end_us, seen.planes.shape[1:], boxes)
+        else:
+            self._recent = RecentEvents()
 
     def move(self, remap: Remap) -> None:
         """Carry the latest events over to another view."""
@@ -72,11 +76,10 @@ class EyeReader:
         sizes_px = {face_id: max(box_of(head.points)[2:]) for face_id, head in heads.items()}
         readable = []
         for face_id, head in heads.items():
-            features = self._features.get(face_id) or self._features.setdefault(face_id, _Features())
             if sizes_px[face_id] >= _SMALLEST_PX and abs(head.pose_deg[0]) <= _MOST_YAW_DEG:
                 readable.append(face_id)
             else:
-                features.lose_sight()
+                self.lose_sight([face_id])
         if not readable:
             return
         patches = np.empty((len(readable), *PATCH_SHAPE), np.float32)
@@ -90,28 +93,31 @@ class EyeReader:
             _read_mouth(features, mouth, gain)
             _read_gaze(features, gaze, heads[face_id], sizes_px[face_id], gain)
 
-    def describe(self, faces: tuple[Face, ...], t_us: int, *, blind: bool) -> tuple[Face, ...]:
-        """The faces with their eyes and mouths. If it is `blind`, the model has not seen this window."""
-        described = []
-        for face in faces:
-            features = self._features.get(face.id) or self._features.setdefault(face.id, _Features())
-            features.reported_us = t_us
-            if blind:
-                features.lose_sight()
-            lids, mouth_open, gaze_deg = features.lids, features.mouth_open, features.gaze_deg
-            described.append(
-                replace(
-                    face,
-                    eyes_open=lids.opening and (round(lids.opening[0], 2), round(lids.opening[1], 2)),
-                    blinks=lids.blinks,
-                    last_blink=lids.last_blink,
-                    gaze_deg=gaze_deg and Gaze(round(gaze_deg[0], 1), round(gaze_deg[1], 1)),
-                    mouth_open=mouth_open and round(mouth_open, 2),
-                )
-            )
-        if len(self._features) > len(faces):
-            self._forget_the_absent(t_us)
-        return tuple(described)
+    def lose_sight(self, ids: Iterable[int]) -> None:
+        """These faces' eyes and mouths are covered, or have changed unread. Their counts of blinks stay."""
+        for face_id in ids:
+            self._features[face_id].lose_sight()
+
+    def keep_only(self, ids: Collection[int]) -> None:
+        """Forget the other faces."""
+        for face_id in self._features.keys() - ids:
+            del self._features[face_id]
+
+    def describe(self, face: Face, window_s: float, *, blind: bool) -> Face:
+        """The face with its eyes and mouth. If it is `blind`, the model has not seen this window."""
+        features = self._features[face.id]
+        lids, mouth_open, gaze_deg = features.lids, features.mouth_open, features.gaze_deg
+        if blind:
+            return replace(face, blinks=lids.blinks, last_blink=lids.last_blink)
+        counts = window_s <= _LONGEST_WINDOW_S
+        return replace(
+            face,
+            eyes_open=lids.opening and (round(lids.opening[0], 2), round(lids.opening[1], 2)),
+            blinks=lids.blinks if counts else None,
+            last_blink=lids.last_blink if counts else None,
+            gaze_deg=gaze_deg and Gaze(round(gaze_deg[0], 1), round(gaze_deg[1], 1)),
+            mouth_open=mouth_open and round(mouth_open, 2),
+        )
 
     def warm_up(self, seen: Observation) -> None:
         """Compile the kernels, and run the model once."""
@@ -120,13 +126,6 @@ class EyeReader:
             recent.add(make_events(), start_us, end_us, seen.planes.shape[1:], [(0, 0, 1, 1)])
         recent.cut(patches[0], seen.planes, np.zeros((9, 2)), 64.0)
         self._network(patches)
-
-    def _forget_the_absent(self, t_us: int) -> None:
-        for face_id, features in list(self._features.items()):
-            if t_us - features.reported_us > _REMEMBER_US:
-                del self._features[face_id]
-            elif features.reported_us != t_us:
-                features.lose_sight()
 
 
 def _read_lids(lids: Lids, left: list[float], right: list[float], t_us: int) -> None:
@@ -139,7 +138,7 @@ def _read_lids(lids: Lids, left: list[float], right: list[float], t_us: int) -> 
 
 def _read_mouth(features: _Features, row: list[float], gain: float) -> None:
     opening, error, in_view = row
-    if in_view < 0.5 or error > _MOST_ERROR:
+    if in_view < 0.5 or error > _MOST_MOUTH_ERROR:
         features.mouth_open = None
     else:
         before = opening if features.mouth_open is None else features.mouth_open

@@ -7,6 +7,7 @@ import numpy as np
 
 from evlive.drivers.compiled import kernel
 from evlive.drivers.packets import Floats, Image
+from evlive.drivers.windows import Window
 
 from ..frontend import Observation
 from ..motion import Remap
@@ -59,10 +60,11 @@ class Follower:
         """Take the detector's latest finds, best first, to try in the next windows."""
         self._untried = detections[: 2 * self._settings.max_faces]
 
-    def is_due(self, t_us: int) -> bool:
-        """Whether to `measure` in the window that ends then. If not, faces are carried on at their speed."""
+    def is_due(self, window: Window) -> bool:
+        """Whether to `measure` in this window. If not, faces are carried on at their speed."""
+        t_us = window.end_us
         return (
-            t_us - self._measured_us >= 0.99e6 / self._settings.min_rate_hz
+            (t_us - self._measured_us) / 1e6 + window.duration_s > 1.01 / self._settings.min_rate_hz
             or bool(self._untried)
             or any(
                 math.hypot(*_carried_px(track, t_us)) > _MOST_CARRIED * max(track.box[2:])
@@ -74,7 +76,7 @@ class Follower:
         """Measure the faces that have new events, and try some of the detections.
 
         Returns:
-            The faces that had new events and are in their places, by id.
+            The faces that had new events, by id.
         """
         planes, window = seen.planes, seen.window
         dt_s = min(window.end_us - self._measured_us, 1e6 * _LOOK_AHEAD_S) / 1e6
@@ -90,14 +92,18 @@ class Follower:
             sightings += self._try_detections(planes, window.duration_s)
         self._tracker.update([each for each in sightings if max(each.box[2:]) >= _MIN_SIZE_PX], window.end_us)
         reported = self._tracker.reported().items()
-        return {
-            face_id: track.detail for face_id, track in reported if track in tracks and not track.is_missing
-        }
+        return {face_id: track.detail for face_id, track in reported if track in tracks}
 
     def faces(self, to_sensor: Remap, t_us: int) -> tuple[Face, ...]:
         """The faces as the window that was last watched ends, at `t_us`."""
         reported = self._tracker.reported().items()
         return tuple(_as_face(face_id, track, to_sensor, t_us) for face_id, track in reported)
+
+    def ids(self) -> tuple[set[int], set[int]]:
+        """Those of all faces, even if lost and remembered; and of those that are plainly in their places."""
+        reported = self._tracker.reported().items()
+        plain = {face_id for face_id, track in reported if track.state in (State.SEEN, State.HELD)}
+        return self._tracker.ids_in_use(), plain
 
     def is_missing(self, face: Face) -> bool:
         """Whether one of `faces` may have gone from the place where it is reported."""

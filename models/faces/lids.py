@@ -7,6 +7,7 @@ from .result import Blink
 
 _SURE_ERROR, _MOST_ERROR = 0.15, 0.35
 _SURE_MEMORY_S, _UNSURE_MEMORY_S = 0.004, 0.3
+_MOST_UNSURE_S = 1.0
 _MOVING_PER_S, _MOVING_US = 4.0, 20_000
 _SHUT_SHARE, _REOPENED_SHARE, _MOVED_SHARE = 0.5, 0.7, 0.9  # of the opening before the blink
 _LEAST_OPENING = 0.5
@@ -25,7 +26,7 @@ class Lids:
         self.moving_until_us = 0
         self._lately: deque[tuple[int, float]] = deque()  # the wider eye's opening, by time
         self._closed: tuple[int, float] | None = None  # since when, and from what opening
-        self._read_us = 0
+        self._read_us, self._unsure_s = 0, 0.0
 
     def lose_sight(self) -> None:
         """The eyes cannot be seen, so whatever they were doing is no blink."""
@@ -33,14 +34,17 @@ class Lids:
         self._lately.clear()
 
     def read(self, opening: tuple[float, float], error: float, t_us: int) -> None:
-        """Take the model's reading and its likely error. An unsure one changes little."""
-        dt_s, self._read_us = (t_us - self._read_us) / 1e6, t_us
-        if self.opening is None:
-            self.opening = opening if error <= _MOST_ERROR else None
+        """Take the model's reading and its likely error. An unsure one changes little, or nothing."""
+        # The eyes were as they were until the new events came.
+        dt_s, self._read_us = min((t_us - self._read_us) / 1e6, 1 / 30), t_us
+        self._unsure_s = self._unsure_s + dt_s if error > _MOST_ERROR else 0.0
+        if self._unsure_s > _MOST_UNSURE_S:
+            self.lose_sight()
+        if self._unsure_s:
             return
-        doubt = min(max((error - _SURE_ERROR) / (_MOST_ERROR - _SURE_ERROR), 0.0), 1.0)
+        self.opening = self.opening or opening
+        doubt = max((error - _SURE_ERROR) / (_MOST_ERROR - _SURE_ERROR), 0.0)
         memory_s = _SURE_MEMORY_S * (_UNSURE_MEMORY_S / _SURE_MEMORY_S) ** doubt
-        dt_s = min(dt_s, 1 / 30)  # the eyes were as they were until the new events came
         (left, right), gain = self.opening, -math.expm1(-dt_s / memory_s)
         self.opening = left + gain * (opening[0] - left), right + gain * (opening[1] - right)
         before, now = max(left, right), max(self.opening)
@@ -52,6 +56,8 @@ class Lids:
         self._look_for_blink(now, t_us)
 
     def _look_for_blink(self, now: float, t_us: int) -> None:
+        if self._closed and t_us - self._closed[0] > _BLINK_RANGE_US[1]:
+            self._closed = None
         if self._closed is None:
             widest = max(opening for _, opening in self._lately)
             if widest >= _LEAST_OPENING and now < _SHUT_SHARE * widest:
@@ -59,7 +65,7 @@ class Lids:
         elif now >= _REOPENED_SHARE * self._closed[1]:
             start_us, self._closed = self._closed[0], None
             self._lately.clear()
-            if _BLINK_RANGE_US[0] <= t_us - start_us <= _BLINK_RANGE_US[1]:
+            if t_us - start_us >= _BLINK_RANGE_US[0]:
                 self.blinks, self.last_blink = self.blinks + 1, Blink(start_us, t_us - start_us)
 
     def _start_of_closing(self, t_us: int) -> int:

@@ -48,7 +48,7 @@ class Face:
     eyes_open: tuple[float, float] | None = None
     """From 0, shut, to 1; image-left first. None unless both eyes can be seen."""
     blinks: int | None = None
-    """How many were seen since the face appeared. None if `faces.eyes` is off."""
+    """How many since the face appeared. None if `faces.eyes` is off, or below 10 windows a second."""
     last_blink: Blink | None = None
     gaze_deg: Gaze | None = None
     mouth_open: float | None = None

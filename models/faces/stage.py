@@ -63,11 +63,7 @@ class FaceStage(Stage[FaceSettings, tuple[Face, ...]]):
         found = [face for face in faces if not self._follower.is_missing(face)]
         self._viewpoint.learn(seen, found)
         self._has_missed |= len(found) < len(faces)
-        if not self.settings.eyes:
-            self._eyes.reset()
-            return faces
-        is_read = turn.attempt("eyes", self._read_eyes, chosen, measured)
-        return self._eyes.describe(faces, t_us, blind=not (is_followed and is_read))
+        return self._with_eyes(faces, chosen, turn, measured, is_followed)
 
     @override
     def finish(self, seen: Observation, turn: Turn) -> None:
@@ -86,13 +82,31 @@ class FaceStage(Stage[FaceSettings, tuple[Face, ...]]):
         turn.attempt("eyes", self._eyes.warm_up, seen)
 
     def _measure(self, seen: Observation, measured: dict[int, Head]) -> None:
-        if self._follower.is_due(t_us := seen.window.end_us) or self._eyes.is_lid_moving(t_us):
+        if self._follower.is_due(seen.window) or self._eyes.is_lid_moving(seen.window.end_us):
             measured |= self._follower.measure(seen)
 
-    def _read_eyes(self, seen: Observation, measured: dict[int, Head]) -> None:
-        if boxes := self._follower.boxes():
-            self._eyes.watch(seen, boxes)
-            self._eyes.read(seen, measured)
+    def _with_eyes(
+        self,
+        faces: tuple[Face, ...],
+        seen: Observation,
+        turn: Turn,
+        measured: dict[int, Head],
+        is_followed: bool,
+    ) -> tuple[Face, ...]:
+        """What is shed costs no reading: the faces that had events meanwhile are measured afterwards."""
+        eyes, (ids, plain) = self._eyes, self._follower.ids()
+        eyes.keep_only(ids)
+        eyes.watch(seen, self._follower.boxes() if self.settings.eyes else ())
+        eyes.lose_sight(ids - plain if self.settings.eyes else ids)
+        if not self.settings.eyes:
+            return faces
+        is_read = turn.attempt(
+            "eyes", eyes.read, seen, {each: measured[each] for each in measured if each in plain}
+        )
+        if not is_read:
+            eyes.lose_sight(measured)
+        blind = not (is_followed and is_read)
+        return tuple(eyes.describe(face, seen.window.duration_s, blind=blind) for face in faces)
 
     def _collect_detections(self, window: Window, wait: Wait) -> None:
         if (detections := self._job.collect(window, wait)) is not None:

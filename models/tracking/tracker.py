@@ -86,6 +86,10 @@ class Tracker(Generic[Detail]):
         """The tracks to tell of, by id, oldest first."""
         return {track.id: track for track in self.tracks if track.is_reported and track.id is not None}
 
+    def ids_in_use(self) -> set[int]:
+        """The ids that may be reported again, now or later."""
+        return {track.id for track in self.tracks + self._lost if track.id is not None}
+
     def move(self, remap: Remap, move_detail: Callable[[Detail], Detail]) -> None:
         """Carry every track over to a canvas that has turned."""
         for track in self.tracks + self._lost:

@@ -27,8 +27,11 @@ def stages_needed(rule: Rule) -> set[str]:
 
 def holds(rule: Rule, result: Result) -> bool | None:
     """None if the result cannot tell. The action, the posture and the eyes must be those of one person."""
+    if rule.action and not _is_about_people(rule):
+        return _is_done(rule.action, result)
     if not _is_about_people(rule):
-        return _is_done(rule.action, result) if rule.action else _any_of(map(_has_eyes_closed, result.faces))
+        unseen = [None for person in result.people if person.face_id is None]
+        return _any_of(map(_has_eyes_closed, [*result.faces, *unseen]))
     present = [person for person in result.people if _is_in(rule.zone, person.box)]
     if len(present) < (rule.people_at_least or 1):
         return False

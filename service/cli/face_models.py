@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
-from typer import Option
+from typer import BadParameter, Option
 
 if TYPE_CHECKING:
     from evlive.training.faces.labels import LabelledClip
@@ -34,7 +34,9 @@ def train(
     clips: Annotated[
         int | None, Option(min=1, help="Clips to simulate, 1.4 MB each; by default 8800.")
     ] = None,
-    detector_steps: Annotated[int | None, Option(min=1, help="By default 8000.")] = None,
+    detector_steps: Annotated[
+        int | None, Option(min=0, help="By default 8000. 0 leaves that model out.")
+    ] = None,
     landmark_steps: Annotated[
         int | None, Option(min=0, help="By default 50000. 0 leaves that model out.")
     ] = None,
@@ -43,7 +45,7 @@ def train(
     method: Annotated[_Method | None, Option(help="Train on this surface alone.")] = None,
     start: Annotated[Path | None, Option(help="A folder of models to go on from, or `shipped`.")] = None,
 ) -> None:
-    """Train the face models. On the photos, with no --start, --clips or steps, as the shipped ones were."""
+    """Train the face models. On the photos, with no option but --out, as the shipped ones were."""
     from evlive.models.network import SHIPPED_WEIGHTS
     from evlive.training import require_extra
 
@@ -53,9 +55,20 @@ def train(
 
     start = SHIPPED_WEIGHTS if start == Path("shipped") else start
     rounds: tuple[Round, ...] = SHIPPED_ROUNDS
-    if start or clips or detector_steps or landmark_steps is not None or eye_steps or not is_corpus(data):
-        seeds, landmark_steps = range(clips or 8800), 50000 if landmark_steps is None else landmark_steps
-        rounds = (Round(seeds, detector_steps or 8000, landmark_steps, seeds[:2000], eye_steps),)
+    if eye_steps and not is_corpus(data):
+        raise BadParameter(
+            "label files have no columns for eyes; it needs the photos", param_hint="--eye-steps"
+        )
+    steps = [
+        usual if given is None else given
+        for given, usual in ((detector_steps, 8000), (landmark_steps, 50000))
+    ]
+    is_custom = (
+        start or clips or eye_steps or method or size != "small" or {detector_steps, landmark_steps} != {None}
+    )
+    if is_custom or not is_corpus(data):
+        seeds = range(clips or 8800)
+        rounds = (Round(seeds, steps[0], steps[1], seeds[:2000], eye_steps),)
     train_faces(data, out, Recipe(rounds, size == "paper", method, start))
     print(*sorted(out.glob("face_*.onnx")), sep="\n")
 
@@ -69,7 +82,7 @@ def evaluate(
     method: Annotated[_Method, Option(help="The surface.")] = "log",
     detector: Annotated[Path | None, Option(help="An ONNX file in place of the shipped one.")] = None,
     landmarks: Annotated[Path | None, Option(help="An ONNX file in place of the shipped one.")] = None,
-    eyes: Annotated[Path | None, Option(help="An ONNX file in place of the shipped one.")] = None,
+    eye_model: Annotated[Path | None, Option(help="An ONNX file in place of the shipped one.")] = None,
 ) -> None:
     """Score the face models through the daemon's pipeline, and print a line of JSON for each case."""
     from evlive.models import PipelineSettings
@@ -77,7 +90,7 @@ def evaluate(
     from evlive.training.faces.evaluate import RATES_HZ, Comparison, run_comparison, simulated_suites
     from evlive.training.faces.evaluate_eyes import SUITES
 
-    models = {"detector": detector, "landmarks": landmarks, "eye_model": eyes}
+    models = {"detector": detector, "landmarks": landmarks, "eye_model": eye_model}
     others = {name: {"enabled": False} for name in ("people", "action")}
     settings = PipelineSettings.model_validate({"surface": {"method": method}, "faces": models, **others})
     rates_hz = rate or RATES_HZ

@@ -5,7 +5,7 @@ import numpy as np
 import onnx
 import pytest
 
-from evlive.drivers import Sensor, open_source
+from evlive.drivers import Sensor, cut_windows, open_source
 from evlive.drivers.demo.portrait import Features, draw_portrait
 from evlive.drivers.packets import copy_events
 from evlive.drivers.simulator import Layer, Pixels, flicker, placement
@@ -13,7 +13,7 @@ from evlive.models import Blink, Pipeline
 from evlive.models.faces.lids import Lids
 from evlive.models.network import SHIPPED_WEIGHTS
 from evlive.service.outputs.changes import ChangeTracker
-from tests.models.face_scenes import HEIGHT, Heads, between, face_settings, find_faces, ids, swaying
+from tests.models.face_scenes import HEIGHT, Covered, Heads, between, face_settings, find_faces, ids, swaying
 from tests.shared_data import recording
 
 RATES = pytest.mark.parametrize("rate_hz", [30, 240])
@@ -42,6 +42,9 @@ BLINK = (0, 1, 1, 1, 1.06, 0, 1.1, 0, 1.25, 1, 2, 1)
         pytest.param(BLINK, 1, id="a blink"),
         pytest.param((0, 1, 1, 1, 1.06, 0, 1.2, 1, 1.26, 0, 1.4, 1, 2, 1), 2, id="two at once"),
         pytest.param((0, 0.65, 1, 0.65, 1.06, 0.1, 1.25, 0.6, 2, 0.6), 1, id="from narrow eyes"),
+        pytest.param(
+            (0, 1, 1, 1, 1.06, 0, 1.2, 0.6, 3, 0.6, 3.06, 0, 3.2, 0.6, 4, 0.6), 1, id="after narrowing"
+        ),
         pytest.param((0, 1, 1, 1, 1.06, 0.7, 1.2, 1, 2, 1), 0, id="a twitch"),
         pytest.param((0, 1, 1, 1, 1.06, 0, 3, 0, 3.2, 1, 4, 1), 0, id="a doze"),
         pytest.param((0, 1, 1, 1, 3, 0, 3.2, 1, 4, 1), 0, id="a slow droop"),
@@ -60,6 +63,11 @@ def test_a_blink_has_its_start_and_duration(rate_hz):
 
 def test_a_wink_is_no_blink_and_neither_is_a_guess():
     assert read(BLINK, 240, other_eye=1.0).blinks == read(BLINK, 240, error=0.4).blinks == 0
+
+
+def test_eyes_that_the_model_stays_unsure_of_keep_their_value_and_then_have_none():
+    assert read((0, 0, 0.5, 0, 0.6, 0.6, 1.4, 0.6), 30, error=0.4).opening == (0, 0)
+    assert read((0, 0, 0.5, 0, 0.6, 0.6, 1.7, 0.6), 30, error=0.4).opening is None
 
 
 def test_eyes_that_were_out_of_sight_did_not_blink():
@@ -107,6 +115,25 @@ def test_eyes_that_stay_shut_stay_shut(rate_hz, rests_s):
     assert {(face.blinks, face.gaze_deg) for face in faces} == {(0, None)}
 
 
+def test_shed_windows_and_a_switch_cost_no_more_than_they_must():
+    camera = Blinking((*BLINK, 2.1, 0), rests_s=0.6).film(3)
+    pipeline, faces = Pipeline(camera.sensor, face_settings()), []
+    for window in cut_windows(camera, 30):
+        pipeline.configure(face_settings(faces={"eyes": window.index != 85}))
+        faces.append(pipeline.step(window, shed=("landmarks", "eyes") * (window.index in (26, 75))).faces)
+    (shed,), (after,), (off,), (last,) = faces[75], faces[76], faces[85], faces[-1]
+    assert (shed.eyes_open, shed.blinks, off.blinks, last.blinks) == (None, 1, None, 1)
+    assert max(after.eyes_open) < 0.3
+
+
+@RATES
+def test_a_covered_face_has_no_eyes(rate_hz):
+    scene = Covered(
+        lambda t_s: swaying()(min(t_s, 0.6)), 0.55, lambda t_s: np.clip(2000 * (t_s - 0.9), 0, 300)
+    )
+    assert features(between(find_faces(scene.film(1.6), rate_hz=rate_hz), 1.1)) <= {(None, 0, None, None)}
+
+
 class PassingHand(Blinking):
     def __call__(self, t_s):
         hand = np.full((HEIGHT, 110), 0.6, np.float32)
@@ -135,6 +162,7 @@ def features(results):
 def test_nothing_is_said_of_a_small_face_or_with_eyes_off():
     assert features(find_faces(Blinking(BLINK, face_px=32).film(1.5))) == {(None, 0, None, None)}
     assert features(find_faces(Blinking(BLINK).film(1.5), faces={"eyes": False})) == {(None,) * 4}
+    assert {blinks for _, blinks, *_ in features(find_faces(Blinking(BLINK).film(2), rate_hz=5))} == {None}
 
 
 def test_a_landmark_model_without_a_pose_still_runs(tmp_path):

@@ -78,14 +78,17 @@ def train_faces(data: Path, out: Path, recipe: Recipe) -> None:
     claim(out, (data, recipe.start), (recipe.paper_size, recipe.method))
     for number, part in enumerate(recipe.rounds, 1):
         kept = work / f"round-{number}"
-        if part.eye_steps and is_corpus(data):
+        if part.eye_steps:
             _train_eyes(eyes, data, part, kept, out)
+        if not (part.detector_steps or part.landmark_steps):
+            continue
         training, validation = _snapshots(data, work, part.clips, recipe.method)
-        train_detector(detector, training, validation, part.detector_steps, kept, out / DETECTOR_FILE)
+        if part.detector_steps:
+            train_detector(detector, training, validation, part.detector_steps, kept, out / DETECTOR_FILE)
         if not any(snapshot.labels["landmark_weight"].any() for snapshot in training):
             logger.warning("the labels have no landmarks, so only the detector was trained")
         elif part.landmark_steps:
-            finder = Detector(out / DETECTOR_FILE)
+            finder = Detector(out / DETECTOR_FILE if part.detector_steps else None)
             steps = part.landmark_steps
             train_landmarks(landmarks, training, validation, steps, kept, finder, out / LANDMARKS_FILE)
 

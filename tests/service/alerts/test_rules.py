@@ -79,6 +79,7 @@ class Room:
         ({"eyes_closed": True}, {"faces": (AWAKE, face((0.0, 1.0)))}, "clear"),
         ({"eyes_closed": True}, {"faces": (AWAKE, face(None))}, "unknown"),
         ({"eyes_closed": True}, NOBODY, "clear"),
+        ({"eyes_closed": True}, SOMEONE, "unknown"),
         ({"eyes_closed": True, "zone": LEFT}, {"faces": (ASLEEP,), "people": (person(face_id=1),)}, "raised"),
         (
             {"eyes_closed": True, "zone": LEFT},
