@@ -94,7 +94,7 @@ class Pipeline:
                 turn.found[name] = stage.step(seen, turn)
             except Exception as error:
                 turn.fail(name, error)
-        turn.skipped.update(task for task, job in self._jobs() if job.overdue)
+        turn.skipped.update(task for task, job in self._jobs() if job.overdue or job.has_failed)
         self._note_errors(turn)
         return Result(
             seq=window.index,

@@ -36,6 +36,8 @@ class SlowJob(Generic[_Answer]):
         self.misses = 0
         """Runs that were not ready when due."""
         self.overdue = False
+        self.has_failed = False
+        """Whether the last run that ended did so with an error."""
         self.canvas_moves: deque[Remap] = deque(maxlen=_MAX_MOVES)
         """For the stage to fill: how its canvas has moved since the run under way began, oldest first."""
         self._worker = worker
@@ -67,11 +69,13 @@ class SlowJob(Generic[_Answer]):
             self.misses += not self.overdue
             self.overdue = True
             return None
-        self._running, self.overdue = None, False
-        return running.result() if isinstance(running, Future) else running()
+        self._running, self.overdue, self.has_failed = None, False, True
+        answer = running.result() if isinstance(running, Future) else running()
+        self.has_failed = False
+        return answer
 
     def reset(self) -> None:
         """Give up the run that is under way."""
         if isinstance(self._running, Future):
             self._running.cancel()
-        self._started_us, self._running, self.overdue = None, None, False
+        self._started_us, self._running, self.overdue, self.has_failed = None, None, False, False

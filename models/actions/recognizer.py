@@ -144,6 +144,11 @@ class Recognizer:
         *people, unclaimed = softmax(logits, axis=1)
         return Decision(dict(zip(present, map(Opinion, people, partners), strict=True)), unclaimed, t_us)
 
+    def at_rest(self, people: Sequence[int], t_us: int) -> Decision:
+        """The decision on a span in which nothing has moved. It needs no network."""
+        idle = np.equal(self.contract.labels, IDLE).astype(float)
+        return Decision(dict.fromkeys(people, Opinion(idle, None)), idle, t_us)
+
     def _views(self, activity: Image, trail: Floats | None) -> list[np.ndarray]:
         whole, recent = (
             cut_clip(

@@ -66,14 +66,15 @@ class ActionStage(Stage[ActionSettings, Action | None]):
         self._tiles.watch(seen)
         if "action" in turn.shed or not self._job.is_due(seen.window):
             return
-        if self._tiles.area_to_search(seen, eager=True) or people:
+        if self._tiles.area_to_search(seen, eager=True):
             self._stirred_us = seen.window.end_us
+        stirred_us = max([self._stirred_us, *(person.t_us for person in people)])
         # The last frame is only the neighbour of the one before.
         end_us = history.end_us - 1_000_000 // FRAME_HZ
         decide = partial(self._recognizer.decide, list(history.frames), end_us)
         # A model of whatever moves may have been taught something fainter than an active tile.
-        if end_us - self._stirred_us > _SPAN_US and self._recognizer.contract.subject == "person":
-            decide = partial(self._recognizer.judge, np.zeros((1, 1, 1), np.float32), {}, end_us)
+        if end_us - stirred_us > _SPAN_US and self._recognizer.contract.subject == "person":
+            decide = partial(self._recognizer.at_rest, [person.id for person in people], end_us)
         self._job.start(seen.window, decide if len(history.frames) >= FEWEST_FRAMES + 2 else None)
 
     @override

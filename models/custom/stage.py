@@ -31,7 +31,6 @@ class CustomStage(Stage[dict[str, CustomSettings], dict[str, Answer | None]]):
     def reset(self) -> None:
         self._answers: dict[str, Answer | None] = dict.fromkeys(self._models)
         self._outdated = set(self._models)
-        self._failing: set[str] = set()
         self._may_start = False
 
     @override
@@ -44,12 +43,10 @@ class CustomStage(Stage[dict[str, CustomSettings], dict[str, Answer | None]]):
             try:
                 if answer := job.collect(seen.window, turn.wait):
                     self._answers[name] = answer
-                    self._failing.discard(name)
             except Exception as error:  # onnxruntime's errors share no narrower base
                 self._answers[name] = None
-                self._failing.add(name)
                 turn.fail(_task(name), error)
-        turn.skipped.update(_task(name) for name in self._failing if self.settings[name].enabled)
+            job.has_failed &= table.enabled
         self._may_start = turn.may_run("custom")
         return {name: answer for name, answer in self._answers.items() if self.settings[name].enabled}
 

@@ -122,7 +122,8 @@ class PeopleStage(Stage[PeopleSettings, tuple[Person, ...]]):
         ]
         search = now_us - self._searched_us >= _SEARCH_PERIOD_US or not _are_easy_to_follow(moving)
         snapshot = None
-        if not search or self._tiles.area_to_search(seen) or any(track.needs_look for track in tracks):
+        is_needed = self._job.has_failed or any(track.needs_look for track in tracks)
+        if not search or self._tiles.area_to_search(seen) or is_needed:
             snapshot, self._searched_us = self._planes.snapshot(seen), now_us if search else self._searched_us
         known = [boxes.moved(track.expected_box(now_us, _LONGEST_LEAD_S), to_sensor) for track in moving]
         self._job.start(seen.window, partial(self._detect, snapshot, known, search, to_sensor, now_us))

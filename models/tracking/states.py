@@ -14,6 +14,7 @@
 |                     |           | covers it, for `hidden_s` at most. Then it is judged as before.      |
 | any with an id      | HIDDEN    | It is not sighted where it had come to rest, and a sighted track     |
 |                     |           | touches it or the camera turns, for `hidden_at_rest_s` at most.      |
+| HIDDEN              | SWEPT     | Its cover has gone, and has left its box changed.                    |
 | MISSED, SWEPT       | LOST      | That has lasted for `doubt_s`.                                       |
 | HELD                | LOST      | It was last seen `hold_s` ago; `unproven_hold_s` if it is unproven.  |
 | any                 | LOST      | It leaves the image, or is a part of another thing; or no model      |

@@ -63,6 +63,7 @@ class Track(Generic[Detail]):
         self._looked_us = self._unswept_us = self._sighted_us = t_us
         self._unlooked_s = self._busy_s = 0.0  # since the last look
         self._missed_s = self._unseen_events_per_px = 0.0
+        self._was_covered = False  # and has not been sighted since
 
     @property
     def score(self) -> float:
@@ -153,10 +154,10 @@ class Track(Generic[Detail]):
         ease = parameters.candidate_ease if self.id is None else 1.0
         margin = 1 + ease * (parameters.noise_margin - 1)
         usual_per_s = margin * background.noise_hz * area(box) + ease * parameters.stray_events_per_s
-        if activity.watch(events, box, dt_s, usual_per_s, ease * parameters.new_events):
+        if is_active := activity.watch(events, box, dt_s, usual_per_s, ease * parameters.new_events):
             self.active_us = window.end_us
         if background.step_s:
-            lost = self.state is State.LOST
+            lost = self.state is State.LOST or self._was_covered
             activity.settle(box, background, parameters, seen=self._is_sighted() and not lost, lost=lost)
 
         # At a low rate, three windows may outlast these times.
@@ -165,13 +166,17 @@ class Track(Generic[Detail]):
         if window.end_us - self.t_us > 1e6 * hold_s or self._unlooked_s > unwatched_s:
             self.lose()
         elif self.has_new_events:
-            self._unlooked_s += dt_s
+            self._unlooked_s += dt_s * is_active
             self._busy_s += dt_s * (activity.rate_hz > parameters.busy_hz)
 
     def look(
         self, sighting: Sighting[Detail] | None, t_us: int, period_s: float, parameters: TrackerParameters
     ) -> None:
         """Take in what was found in its place, in a picture made at `t_us`, `period_s` after the last."""
+        # Whoever passes by leaves the place as it was. If it has changed, the thing went along.
+        if self._was_covered and (sighting or self.activity.is_undone(parameters)):
+            self.activity.explain()
+        self._was_covered &= self.is_swept(parameters)
         state = self._judge(sighting, t_us, period_s, parameters)
         self._unlooked_s = self._busy_s = 0.0
         unseen_s = (t_us - self.t_us) / 1e6
@@ -210,12 +215,14 @@ class Track(Generic[Detail]):
         excused = (covered and just_seen) or (disturbed and at_rest and self.has_new_events)
         return excused and self.proven and self.stood_clear
 
-    def hide(self, t_us: int) -> None:
+    def hide(self, t_us: int, *, covered: bool) -> None:
         """Pass over a look: what happens in its box is not its own doing."""
         self.state, self.present_us = State.HIDDEN, t_us
         self._looked_us = self._unswept_us = t_us
         self._unlooked_s = self._busy_s = 0.0
-        self.activity.explain()
+        self._was_covered |= covered
+        if not self._was_covered:
+            self.activity.explain()
 
     def _is_sighted(self) -> bool:
         return self._sighted_us == self._looked_us

@@ -47,6 +47,8 @@ class Tracker(Generic[Detail]):
         self._background.watch(events, window.duration_s, *size, noise_hz)
         for track in self.tracks + self._lost:
             track.watch(window, events, _clipped(track.box, *size), self._background, self.parameters)
+        for track in self.tracks[self.parameters.max_tracks :]:  # the limit has been lowered
+            track.lose()
         self._sort_out(window.end_us)
 
     def update(self, sightings: Sequence[Sighting[Detail]], t_us: int, *, camera_turns: bool = False) -> None:
@@ -69,7 +71,7 @@ class Tracker(Generic[Detail]):
             track.stood_clear |= row in matches and not covered
             disturbed = camera_turns or any(intersection(track.box, grown(box, _REACH)) for box in others)
             if row not in matches and track.may_hide(t_us, parameters, covered=covered, disturbed=disturbed):
-                track.hide(t_us)
+                track.hide(t_us, covered=covered)
             else:
                 track.look(distinct[matches[row]] if row in matches else None, t_us, period_s, parameters)
         for column, sighting in enumerate(distinct):

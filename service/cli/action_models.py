@@ -44,6 +44,9 @@ def train(
     model = out / SHIPPED_ACTIONS.name
     if size != "small" and (start or not is_corpus(data)):
         raise BadParameter("a model that goes on from another has that one's size", param_hint="--size")
+    unused = {"--subject": subject, "--either-side": either_side} if is_corpus(data) else {"--films": films}
+    for option in filter(unused.get, unused):
+        raise BadParameter("it does not apply to this kind of --data", param_hint=option)
     if is_corpus(data):
         last = SHIPPED_ROUNDS[-1]
         own = replace(last, clips=films or last.clips, steps=steps or last.steps, first_stage_held=False)
@@ -72,8 +75,9 @@ def evaluate(
     """Score an action model through the daemon's pipeline, and print a line of JSON for each case."""
     from evlive.training.actions.exam import sit_exam
     from evlive.training.actions.folders import is_corpus, score_folder
-    from evlive.training.actions.indexed import INDEX, score_index
+    from evlive.training.actions.indexed import score_index
     from evlive.training.actions.scoring import settings_for
+    from evlive.training.index_table import INDEX
 
     settings = settings_for(model, rate, people)
     if is_corpus(data):

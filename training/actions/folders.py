@@ -20,7 +20,7 @@ MAX_LABEL_LENGTH = 64
 _Found = TypeVar("_Found")
 # What file managers and recorders leave beside the clips.
 _CLUTTER = {"thumbs.db", "desktop.ini", "__macosx"}
-_SIDECARS = {".bias", ".tmp_index"}
+_SIDECARS = (".bias", ".tmp_index", ".json", ".jsonl", ".toml", ".yaml", ".md", ".faces.csv", ".people.csv")
 
 
 def is_corpus(data: Path) -> bool:
@@ -94,4 +94,4 @@ def score_folder(
 
 def _is_clutter(relative: Path) -> bool:
     hidden = any(part.startswith(".") or part.lower() in _CLUTTER for part in relative.parts)
-    return hidden or relative.suffix in _SIDECARS
+    return hidden or relative.name.endswith(_SIDECARS)

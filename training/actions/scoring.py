@@ -34,10 +34,12 @@ class Outcome:
     @property
     def scored(self) -> list[str]:
         """The results that count. A label needs time to come, so they lag behind the stretch."""
-        start_s, end_s = np.add(self.stretch_s or (-np.inf, np.inf), (_LATE_START_S, _LATE_END_S))
-        return [
-            label for index, label in enumerate(self.said) if start_s <= (index + 1) / self.rate_hz <= end_s
-        ]
+        return self._between(_LATE_START_S, _LATE_END_S)
+
+    @property
+    def within(self) -> list[str]:
+        """The results of the stretch itself."""
+        return self._between(0, 0)
 
     @property
     def verdict(self) -> str:
@@ -49,6 +51,12 @@ class Outcome:
     def right(self) -> bool:
         """Whether the verdict is one of the true labels."""
         return self.verdict in self.truth.split("|")
+
+    def _between(self, late_start_s: float, late_end_s: float) -> list[str]:
+        start_s, end_s = np.add(self.stretch_s or (-np.inf, np.inf), (late_start_s, late_end_s))
+        return [
+            label for index, label in enumerate(self.said) if start_s <= (index + 1) / self.rate_hz <= end_s
+        ]
 
 
 def settings_for(model: Path | None, rate_hz: float, people: bool = True) -> PipelineSettings:
@@ -106,8 +114,8 @@ def promptness(outcomes: Sequence[Outcome]) -> Figures:
 
 def false_names(outcomes: Sequence[Outcome]) -> Figures:
     """How often an action was named in clips that show nobody."""
-    results = sum(len(outcome.said) for outcome in outcomes)
-    named = Counter(label for outcome in outcomes for label in outcome.said if label not in (IDLE, OTHER))
+    results = sum(len(outcome.within) for outcome in outcomes)
+    named = Counter(label for outcome in outcomes for label in outcome.within if label not in (IDLE, OTHER))
     return {
         "results": results,
         "named_share": round(named.total() / max(results, 1), 4),
@@ -118,5 +126,5 @@ def false_names(outcomes: Sequence[Outcome]) -> Figures:
 def alarms(outcomes: Sequence[Outcome]) -> Figures:
     """In how many of the falls, and of the other clips, a fall was shown, however briefly."""
     falls = [FALL in outcome.scored for outcome in outcomes if outcome.truth == FALL]
-    others = [FALL in outcome.scored for outcome in outcomes if outcome.truth != FALL]
+    others = [FALL in outcome.scored for outcome in outcomes if FALL not in outcome.truth.split("|")]
     return {"falls": len(falls), "found": sum(falls), "others": len(others), "false": sum(others)}

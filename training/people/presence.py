@@ -3,8 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from fnmatch import fnmatch
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -18,7 +17,7 @@ from evlive.models.people.detector import Detector
 from evlive.models.people.planes import HEIGHT_PX, PeoplePlanes
 from evlive.models.tracking.boxes import area, iou
 
-from ..tables import Row, read_table
+from ..index_table import INDEX, Entry, read_index
 from .scores import MATCH_IOU, box_of, share
 
 _SETTLE_S = 0.96  # someone who waited quite still before a labelled stretch cannot be seen until they move
@@ -55,35 +54,37 @@ class Tally:
 
 def score_presence(folder: Path, settings: PipelineSettings, only: str = "*") -> Iterator[dict[str, Any]]:
     """A row for each file that is not for training, then one for each subfolder and number of people."""
-    files: dict[str, list[Row]] = defaultdict(list)
-    for row in read_table(folder / "index.csv", ["file", "people"]):
-        if row.get("split") != "train" and fnmatch(row["file"], only):
-            files[row["file"]].append(row)
-    if not files:
-        raise ModelError(f"{folder / 'index.csv'} lists no test file that matches {only}")
-    totals: dict[tuple[str, str], Tally] = defaultdict(Tally)
-    for name, rows in files.items():
-        people = rows[0]["people"].strip()
-        if not people.removesuffix("+").isdecimal():
+    files: dict[str, dict[str, list[Entry]]] = defaultdict(lambda: defaultdict(list))
+    for entry in read_index(folder, "people", only):
+        if not entry.people:
             raise ModelError(
-                f"{folder / 'index.csv'}: people is {people!r} for {name}; write a number, such as 1 or 2+"
+                f"{folder / INDEX}: people is empty for {entry.file}; write a number, such as 1 or 2+"
             )
-        tally = _single_window(folder / name, settings) or judge(
-            _results(folder / name, settings), rows, settings.rate_hz
-        )
-        totals[f"{PurePosixPath(name).parent}/", people].add(tally)
-        yield {"file": name, "people": people, "rate_hz": settings.rate_hz, **tally.summary()}
+        files[entry.file][entry.people].append(entry)
+    totals: dict[tuple[str, str], Tally] = defaultdict(Tally)
+    for name, by_count in files.items():
+        single = _single_window(folder / name, settings)
+        results = [] if single else _results(folder / name, settings)
+        for people, entries in by_count.items():
+            tally = single or judge(results, entries, settings.rate_hz, pauses_count=len(by_count) == 1)
+            totals[f"{entries[0].folder}/", people].add(tally)
+            yield {"file": name, "people": people, "rate_hz": settings.rate_hz, **tally.summary()}
     for (name, people), tally in totals.items():
         yield {"folder": name, "people": people, "rate_hz": settings.rate_hz, **tally.summary()}
 
 
-def judge(results: Sequence[Result], rows: list[Row], rate_hz: float) -> Tally:
-    """Compare a file's results with its rows of the index."""
-    t_s, people = (np.arange(len(results)) + 1) / rate_hz, rows[0]["people"].strip()
-    stretches = [row for row in rows if row.get("start_s") and row.get("end_s")]
-    start_s = min((float(row["start_s"]) + _SETTLE_S for row in stretches), default=0)
-    end_s = max((float(row["end_s"]) for row in stretches), default=np.inf)
-    scored = [result.people for result, at_s in zip(results, t_s, strict=True) if start_s <= at_s <= end_s]
+def judge(results: Sequence[Result], entries: list[Entry], rate_hz: float, *, pauses_count: bool) -> Tally:
+    """Compare a file's results with its entries of one head count, and perhaps the time between them."""
+    t_s, people = (np.arange(len(results)) + 1) / rate_hz, entries[0].people
+    stretches = [entry.stretch_s for entry in entries if entry.stretch_s]
+    spans_s = stretches or [(-np.inf, np.inf)]
+    if pauses_count:
+        spans_s = [(min(start_s for start_s, _ in spans_s), max(end_s for _, end_s in spans_s))]
+    scored = [
+        result.people
+        for result, at_s in zip(results, t_s, strict=True)
+        if any(start_s + _SETTLE_S <= at_s <= end_s for start_s, end_s in spans_s)
+    ]
     count, or_more = int(people.removesuffix("+")), people.endswith("+")
     tally = Tally([len(found) == count or (or_more and len(found) > count) for found in scored])
     if not count or not scored:
@@ -111,11 +112,11 @@ def judge(results: Sequence[Result], rows: list[Row], rate_hz: float) -> Tally:
     else:
         tally.ids_kept = [False]
     tally.clips = [tally.ids_kept[0] and bool(np.mean(tally.windows) >= _GOOD_CLIP_SHARE)]
-    for row in stretches:
-        if row.get("label") in _POSTURE_AFTER:
-            near = np.flatnonzero(abs(t_s - float(row["end_s"])) <= _PAUSE_S).tolist()
+    for entry in entries:
+        if entry.stretch_s and (after := _POSTURE_AFTER.get("|".join(entry.labels).lower())):
+            near = np.flatnonzero(abs(t_s - entry.stretch_s[1]) <= _PAUSE_S).tolist()
             shown = Counter(results[i].people[0].posture if results[i].people else None for i in near)
-            tally.pauses += [posture == _POSTURE_AFTER[row["label"]] for posture, _ in shown.most_common(1)]
+            tally.pauses += [posture == after for posture, _ in shown.most_common(1)]
     return tally
 
 

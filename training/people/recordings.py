@@ -1,4 +1,4 @@
-"""Recordings with labels: a user's `NAME.people.csv` files, and folders with an `index.csv`."""
+"""Recordings with labels: a user's `NAME.people.csv` files."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -62,8 +62,6 @@ def find_recordings(folder: Path) -> list[LabelledRecording]:
 
 def _read(path: Path) -> LabelledRecording:
     columns = read_columns(path, ("t_us", *_BOX, *_JOINTS), {"posture": POSTURES})
-    if missing := [name for name in ("t_us", *_BOX) if name not in columns]:
-        raise ModelError(f"{path}: no column {', '.join(missing)}; labels need t_us, x, y, w and h")
     times_us, box = columns["t_us"], np.column_stack([columns[name] for name in _BOX])
     if not len(times_us) or not np.isfinite(times_us).all():
         raise ModelError(f"{path}: {'a row has no time' if len(times_us) else 'it has no rows'}")

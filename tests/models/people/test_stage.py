@@ -99,6 +99,38 @@ def test_someone_who_has_long_sat_still_outlasts_a_passer_by():
     assert [(person.id, person.posture) for person in results[-1].people] == [(1, "sitting")]
 
 
+@pytest.mark.parametrize(("height_share", "top"), [(0.55, 0.9), (0.62, 0.2)])
+def test_someone_who_leaves_behind_another_leaves_no_ghost(height_share, top):
+    way_out = [(4, "walk", 0.52), (6, "walk", 1.2)]
+    waiting = Walker([*SITS_DOWN[:3], (3.9, STANDING, 0.52), *way_out], height_share)
+    fetcher = Walker([(0, "walk", -0.2), (2, "walk", -0.2), *way_out], 0.85, top=top)
+    results = run(film([waiting, fetcher], 7.5, step_hz=30))
+    assert (1, 2) in ids(results)
+    assert ids(after(results, 7)) == {()}
+
+
+def test_someone_who_comes_to_rest_during_an_overload_stays():
+    source = film([Walker(SITS_DOWN)], 6, step_hz=30)
+    pipeline = Pipeline(source.sensor, people_settings())
+    windows = cut_windows(source, 30)
+    results = [pipeline.step(each, shed=("people",) * (2.6e6 < each.end_us < 4.5e6)) for each in windows]
+    assert ids(after(results, 1)) == {(1,)}
+
+
+def test_a_lower_limit_applies_at_once_to_people_at_rest():
+    other = Walker([(0, "walk", 1.0), (1.2, "walk", 0.85), (1.5, STANDING, 0.83)], 0.7, -SIDEWAYS)
+    source = film([Walker(SITS_DOWN[:3]), other], 3, step_hz=30)
+    pipeline, (*windows, last) = Pipeline(source.sensor, people_settings()), cut_windows(source, 30)
+    assert len(list(map(pipeline.step, windows))[-1].people) == 2
+    pipeline.configure(people_settings(people={"max_people": 1}))
+    assert len(pipeline.step(last).people) == 1
+
+
+def test_a_failing_model_is_named_in_every_result(monkeypatch):
+    monkeypatch.setattr(Network, "__call__", lambda *_: 1 / 0)
+    assert {result.skipped for result in after(run(film([Walker(CROSSING)], 1.5)), 0.5)} == {("people",)}
+
+
 def test_a_newcomer_is_found_while_another_is_followed():
     newcomer = Walker([(0, "walk", 1.15), (1.5, "walk", 1.15), (2.5, "walk", 0.8)], 0.7, -SIDEWAYS)
     results = run(film([Walker([(0, "walk", 0.1), (2.7, "walk", 0.5)]), newcomer], 2.7))

@@ -50,6 +50,15 @@ def test_an_index_is_scored_by_its_stretches_and_its_empty_scenes(tmp_path):
     assert row["nobody"]["named"] == {}
 
 
+def test_a_spreadsheets_index_is_read_and_each_row_has_its_own_stretch(tmp_path):
+    shutil.copy(shared_path("real/paf/getup_4.npz"), tmp_path)
+    rows = ["File; People; Label; Start_s; End_s; Raum", "getup_4.npz;1;Stand_up | get_up;2,64;5;Küche"]
+    (tmp_path / "index.csv").write_text("\r\n".join([*rows, "getup_4.npz;0;;0;0,5"]), "cp1252")
+    (row,) = score(tmp_path)
+    assert row["confusion"] == {"stand_up|get_up": {"stand_up": 1}}
+    assert (row["nobody"]["results"], row["nobody"]["named"]) == (15, {})
+
+
 @pytest.mark.parametrize(
     ("row", "message"),
     [
