@@ -45,7 +45,8 @@ class AnnotatedVideo:
         # An absolute path cannot be mistaken for one of FFmpeg's protocols.
         self._container = av.open(str(path.absolute()), "w", format="mp4")
         self._stream = self._container.add_stream("libx264", fps, {"preset": "superfast"})
-        self._stream.codec_context.width, self._stream.codec_context.height = self._size
+        codec = self._stream.codec_context
+        (codec.width, codec.height), codec.thread_count = self._size, 1  # the other cores may serve cameras
 
     def wants(self, result: Result) -> bool:
         """Whether this window is due to become a frame."""
