@@ -58,7 +58,7 @@ class EyeContract(Contract):
     """Gives a row for each label: how open it is, the likely error, and the chance that it is in view.
 
     Then a row for the gaze's yaw and one for its pitch: degrees, their likely error, and the share of the
-    head's own angle to add.
+    head's own angle to add. Last, the chance that the lids are moving.
     """
 
     kind: str = "face_eyes"
@@ -71,4 +71,4 @@ class EyeContract(Contract):
 
     @override
     def output_shapes(self) -> list[Shape]:
-        return [("faces", 3, 3), ("faces", 2, 3)]
+        return [("faces", 3, 3), ("faces", 2, 3), ("faces",)]

@@ -17,13 +17,14 @@ from ..tracking.boxes import Box
 from .contracts import EyeContract
 from .geometry import Head, box_of
 from .lids import Lids
-from .patches import PATCH_SHAPE, RecentEvents
+from .patches import PATCH_SHAPE, RecentPolarities
 from .pose import facing_deg
 from .result import Face, Gaze
 
 _SMALLEST_PX, _SMALLEST_FOR_GAZE_PX = 40, 64
 _MOST_YAW_DEG = 55
 _MOST_MOUTH_ERROR, _MOST_GAZE_ERROR_DEG = 0.3, 12.0  # as the model itself reckons them
+_MOVING_CHANCE = 0.5
 _OPEN_FOR_GAZE = 0.4
 _MEMORY_S = 0.03
 _LONGEST_WINDOW_S = 0.11  # a blink can come and go within a longer one
@@ -52,7 +53,7 @@ class EyeReader:
 
     def reset(self) -> None:
         """Forget all faces."""
-        self._recent = RecentEvents()
+        self._recent = RecentPolarities()
         self._features: defaultdict[int, _Features] = defaultdict(_Features)
 
     def watch(self, seen: Observation, boxes: Sequence[Box]) -> None:
@@ -61,7 +62,7 @@ class EyeReader:
         if boxes:
             self._recent.add(seen.view.events, window.start_us, window.end_us, seen.planes.shape[1:], boxes)
         else:
-            self._recent = RecentEvents()
+            self._recent = RecentPolarities()
 
     def move(self, remap: Remap) -> None:
         """Carry the latest events over to another view."""
@@ -85,11 +86,11 @@ class EyeReader:
         patches = np.empty((len(readable), *PATCH_SHAPE), np.float32)
         for face_id, own in zip(readable, patches, strict=True):
             self._recent.cut(own, seen.planes, heads[face_id].points, sizes_px[face_id])
-        for face_id, openings, gaze in zip(readable, *self._network(patches), strict=True):
+        for face_id, openings, gaze, moving in zip(readable, *self._network(patches), strict=True):
             features, t_us = self._features[face_id], seen.window.end_us
             gain, features.read_us = -math.expm1((features.read_us - t_us) / 1e6 / _MEMORY_S), t_us
             left, right, mouth = openings.tolist()
-            _read_lids(features.lids, left, right, t_us)
+            _read_lids(features.lids, left, right, float(moving), t_us)
             _read_mouth(features, mouth, gain)
             _read_gaze(features, gaze, heads[face_id], sizes_px[face_id], gain)
 
@@ -121,19 +122,19 @@ class EyeReader:
 
     def warm_up(self, seen: Observation) -> None:
         """Compile the kernels, and run the model once."""
-        recent, patches = RecentEvents(), np.empty((1, *PATCH_SHAPE), np.float32)
+        recent, patches = RecentPolarities(), np.empty((1, *PATCH_SHAPE), np.float32)
         for start_us, end_us in ((0, 1), (1, 10_000_000)):
             recent.add(make_events(), start_us, end_us, seen.planes.shape[1:], [(0, 0, 1, 1)])
         recent.cut(patches[0], seen.planes, np.zeros((9, 2)), 64.0)
         self._network(patches)
 
 
-def _read_lids(lids: Lids, left: list[float], right: list[float], t_us: int) -> None:
+def _read_lids(lids: Lids, left: list[float], right: list[float], moving: float, t_us: int) -> None:
     """Each eye's row is its opening, the likely error of that, and the chance that it is in view."""
     if min(left[2], right[2]) < 0.5:
         lids.lose_sight()
     else:
-        lids.read((left[0], right[0]), (left[1] + right[1]) / 2, t_us)
+        lids.read((left[0], right[0]), (left[1] + right[1]) / 2, t_us, moving=moving >= _MOVING_CHANCE)
 
 
 def _read_mouth(features: _Features, row: list[float], gain: float) -> None:

@@ -8,6 +8,8 @@ from .result import Blink
 _SURE_ERROR, _MOST_ERROR = 0.15, 0.35
 _SURE_MEMORY_S, _UNSURE_MEMORY_S = 0.004, 0.3
 _MOST_UNSURE_S = 1.0
+_SHUT, _SHUT_MEMORY_S, _STIRRED_US = 0.3, 1.0, 150_000
+"""Shut eyes on a moving head can look open for a moment. Eyes that do open are seen to move their lids."""
 _MOVING_PER_S, _MOVING_US = 4.0, 20_000
 _SHUT_SHARE, _REOPENED_SHARE, _MOVED_SHARE = 0.5, 0.7, 0.9  # of the opening before the blink
 _LEAST_OPENING = 0.5
@@ -26,15 +28,16 @@ class Lids:
         self.moving_until_us = 0
         self._lately: deque[tuple[int, float]] = deque()  # the wider eye's opening, by time
         self._closed: tuple[int, float] | None = None  # since when, and from what opening
-        self._read_us, self._unsure_s = 0, 0.0
+        self._read_us, self._stirred_us, self._unsure_s = 0, 0, 0.0
 
     def lose_sight(self) -> None:
         """The eyes cannot be seen, so whatever they were doing is no blink."""
         self.opening = self._closed = None
         self._lately.clear()
 
-    def read(self, opening: tuple[float, float], error: float, t_us: int) -> None:
-        """Take the model's reading and its likely error. An unsure one changes little, or nothing."""
+    def read(self, opening: tuple[float, float], error: float, t_us: int, *, moving: bool) -> None:
+        """Take the model's reading, its likely error, and whether it saw the lids move."""
+        self._stirred_us = t_us if moving else self._stirred_us
         # The eyes were as they were until the new events came.
         dt_s, self._read_us = min((t_us - self._read_us) / 1e6, 1 / 30), t_us
         self._unsure_s = self._unsure_s + dt_s if error > _MOST_ERROR else 0.0
@@ -45,6 +48,8 @@ class Lids:
         self.opening = self.opening or opening
         doubt = max((error - _SURE_ERROR) / (_MOST_ERROR - _SURE_ERROR), 0.0)
         memory_s = _SURE_MEMORY_S * (_UNSURE_MEMORY_S / _SURE_MEMORY_S) ** doubt
+        if max(self.opening) < _SHUT < max(opening) and t_us - self._stirred_us > _STIRRED_US:
+            memory_s = _SHUT_MEMORY_S
         (left, right), gain = self.opening, -math.expm1(-dt_s / memory_s)
         self.opening = left + gain * (opening[0] - left), right + gain * (opening[1] - right)
         before, now = max(left, right), max(self.opening)

@@ -23,7 +23,7 @@ _MOST_EVENTS_PER_S = 4e6
 _REACH = 0.1  # beyond a face's box, in its sizes
 
 
-class RecentEvents:
+class RecentPolarities:
     """Polarities summed with memories of 40 and 200 ms. They show which way a lid is moving.
 
     Nothing decays. Later events weigh more instead, so a window costs only as much as its events.

@@ -19,16 +19,13 @@ from tests.shared_data import recording
 RATES = pytest.mark.parametrize("rate_hz", [30, 240])
 
 
-def read(keys, rate_hz, other_eye=None, error=0.05):
+def read(keys, rate_hz, other_eye=None, error=0.05, moving=True):
     """`keys` are seconds and openings, in turns."""
     lids = Lids()
     for t_s in np.arange(1, round(keys[-2] * rate_hz)) / rate_hz:
         opening = float(np.interp(t_s, keys[::2], keys[1::2]))
-        lids.read(
-            (opening, opening if other_eye is None else other_eye),
-            error if t_s > 0.5 else 0,
-            round(t_s * 1e6),
-        )
+        both = opening, opening if other_eye is None else other_eye
+        lids.read(both, error if t_s > 0.5 else 0, round(t_s * 1e6), moving=moving)
     return lids
 
 
@@ -70,11 +67,17 @@ def test_eyes_that_the_model_stays_unsure_of_keep_their_value_and_then_have_none
     assert read((0, 0, 0.5, 0, 0.6, 0.6, 1.7, 0.6), 30, error=0.4).opening is None
 
 
+def test_shut_eyes_open_at_once_only_if_their_lids_were_seen_to_move():
+    keys = (0, 0, 1, 0, 1.05, 0.9, 1.3, 0.9)
+    assert max(read(keys, 30, moving=False).opening) < 0.3 < 0.8 < min(read(keys, 30).opening)
+    assert min(read((*keys, 2, 0.9), 30, moving=False).opening) > 0.8
+
+
 def test_eyes_that_were_out_of_sight_did_not_blink():
     lids = read(BLINK[:8], 240)
     lids.lose_sight()
     assert lids.opening is None
-    lids.read((1.0, 1.0), 0.05, 1_200_000)
+    lids.read((1.0, 1.0), 0.05, 1_200_000, moving=True)
     assert (lids.opening, lids.blinks) == ((1.0, 1.0), 0)
 
 

@@ -50,7 +50,7 @@ class Round:
 SHIPPED_ROUNDS = (
     Round(1500, 1200, 500),
     Round(2700, 2000, 700, first_stage_held=True),
-    Round(4200, 7500, 3000, hardships=Hardships(shaken=0.45, dark=0.35, close_up=0.2)),
+    Round(4200, 6800, 2000, hardships=Hardships(shaken=0.45, dark=0.35, close_up=0.2)),
 )
 """What made the shipped weights."""
 

@@ -20,7 +20,7 @@ from .scene import Actor, FaceScene, Figure, backdrop
 from .talking_head import TalkingHead
 
 Kind: TypeAlias = Literal["avatar", "photo", "video", "drawn"]
-_KIND_ODDS: dict[Kind, float] = {"avatar": 0.33, "photo": 0.33, "video": 0.3, "drawn": 0.04}
+_KIND_ODDS: dict[Kind, float] = {"avatar": 0.55, "photo": 0.25, "video": 0.17, "drawn": 0.03}
 _FRAME_SHARE = 1.5  # of the face: small frames are cheap
 
 

@@ -32,12 +32,14 @@ class EyeNet(nn.Module):
         )
         self.joined = nn.Sequential(nn.Linear(3 * 64, 128), nn.ReLU())
         self.head = nn.Linear(128, 15)
-        nn.init.zeros_(self.head.weight)
+        self.moving_head = nn.Linear(128, 1)
+        for head in (self.head, self.moving_head):
+            nn.init.zeros_(head.weight)
 
-    def forward(self, patches: Tensor) -> tuple[Tensor, Tensor]:
-        """The two outputs of `EyeContract`."""
-        logits, gaze = self._predict(patches)
-        return logits.sigmoid(), gaze
+    def forward(self, patches: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """The outputs of `EyeContract`."""
+        logits, gaze, moving_logit = self._predict(patches)
+        return logits.sigmoid(), gaze, moving_logit.sigmoid()
 
     def loss(
         self,
@@ -47,9 +49,10 @@ class EyeNet(nn.Module):
         gaze_deg: Tensor,
         facing_deg: Tensor,
         exact: Tensor,
+        moving: Tensor,
     ) -> Tensor:
         """Labels that are NaN are left out. `facing_deg` is the head's direction, with likely errors."""
-        logits, gaze = self._predict(patches)
+        logits, gaze, moving_logit = self._predict(patches)
         entropy = functional.binary_cross_entropy_with_logits
         weights = (visible & opening.isfinite()) * torch.tensor(_PATCH_WEIGHTS, device=patches.device)
         opening = opening.nan_to_num()
@@ -57,15 +60,16 @@ class EyeNet(nn.Module):
         per_patch = entropy(logits[..., 0], opening, reduction="none") + error
         per_patch += 0.5 * entropy(logits[..., 1], error.detach(), reduction="none")
         loss = (weights * per_patch).mean() + 0.7 * entropy(logits[..., 2], visible.float())
+        loss += 0.5 * entropy(moving_logit, (moving & visible[:, :2].any(1)).float())
 
         readable = (visible[:, :2] & (opening[:, :2] > 0.4)).any(1) * torch.where(
             exact, 1.0, _MODEL_GAZE_WEIGHT
         )
         error = (gaze[..., 0] + gaze[..., 2] * facing_deg - gaze_deg.nan_to_num()).abs()
         per_axis = (error + 0.2 * (gaze[..., 1] - error.detach()).abs()) / _GAZE_UNIT_DEG
-        return loss + (readable[:, None] * gaze_deg.isfinite() * per_axis).mean()
+        return loss + 1.5 * (readable[:, None] * gaze_deg.isfinite() * per_axis).mean()
 
-    def _predict(self, patches: Tensor) -> tuple[Tensor, Tensor]:
+    def _predict(self, patches: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         planes = patches.reshape(-1, *PATCH_SHAPE[1:])
         # The surface is shown at its own level too, so that it looks alike from any sensor.
         level = planes[:, 1:2].mean((2, 3), keepdim=True) + 0.02
@@ -76,6 +80,5 @@ class EyeNet(nn.Module):
         features = self.joined(self.trunk(image).reshape(-1, 3 * 64))
         with torch.autocast(patches.device.type, enabled=False):
             rows = self.head(features.float()).reshape(-1, 5, 3)
-            return rows[:, :3], rows[:, 3:] * torch.tensor(
-                [_GAZE_UNIT_DEG, _GAZE_UNIT_DEG, 1.0], device=rows.device
-            )
+            units = torch.tensor([_GAZE_UNIT_DEG, _GAZE_UNIT_DEG, 1.0], device=rows.device)
+            return rows[:, :3], rows[:, 3:] * units, self.moving_head(features.float())[:, 0]

@@ -10,7 +10,7 @@ from tqdm import tqdm
 
 from evlive.drivers.packets import Floats, Packet
 from evlive.models.faces.geometry import LANDMARKS, box_of
-from evlive.models.faces.patches import PATCH_SHAPE, RecentEvents
+from evlive.models.faces.patches import PATCH_SHAPE, RecentPolarities
 from evlive.models.faces.pose import facing_deg, head_pose
 
 from ..scenes.chance import Rng, log_uniform
@@ -33,6 +33,7 @@ SAMPLE_DTYPE = np.dtype(
         ("gaze_deg", "f4", 2),
         ("pose_deg", "f4", 2),
         ("exact", "?"),
+        ("moving", "?"),
     ],
     align=True,
 )
@@ -75,7 +76,7 @@ def _watch(clip: LabelledClip, packets: list[Packet], rng: Rng) -> Iterator[Samp
     # The frame stands in for a part of a larger one.
     view = random_view(rng, round(clip.source.sensor.width * log_uniform(rng, 0.9, 4)))
     view = replace(view, rate_hz=30.0 if rng.random() < 0.5 else rng.uniform(30, 70), stabilize=False)
-    recent = RecentEvents()
+    recent = RecentPolarities()
     before: Floats = np.ones(2)
     patches = np.empty(_STORED_SHAPE, np.float32)
     for seen in observe(clip, packets, view, rng):
@@ -93,10 +94,10 @@ def _watch(clip: LabelledClip, packets: list[Packet], rng: Rng) -> Iterator[Samp
             size_px = max(box_of(label.points)[2:]) * np.exp(rng.normal(0, 0.08))
             points = label.points + rng.normal(0, 0.008 * size_px, label.points.shape)
             recent.cut(patches, seen.planes, points, size_px)
-            yield _record(patches, label)
+            yield _record(patches, label, bool(moved))
 
 
-def _record(patches: np.ndarray, label: Label) -> Samples:
+def _record(patches: np.ndarray, label: Label, moving: bool) -> Samples:
     expression = label.expression
     assert expression
     yaw, pitch, roll = head_pose(label.points[:LANDMARKS]) if label.pose_deg is None else label.pose_deg
@@ -104,5 +105,6 @@ def _record(patches: np.ndarray, label: Label) -> Samples:
     gaze_deg = expression.gaze_deg * (1, 1 if expression.exact else np.nan)
     opening = (*expression.eyes_open, expression.mouth_open)
     return np.array(
-        [(patches, opening, visible, gaze_deg, facing_deg(yaw, pitch, roll), expression.exact)], SAMPLE_DTYPE
+        [(patches, opening, visible, gaze_deg, facing_deg(yaw, pitch, roll), expression.exact, moving)],
+        SAMPLE_DTYPE,
     )

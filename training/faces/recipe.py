@@ -46,7 +46,8 @@ class Round:
 SHIPPED_ROUNDS = (
     Round(range(6200), 4000, 30000),
     Round(range(8800), 5000, 24000),
-    Round(range(10000, 14500), 5000, 22000, range(1800), 14000),
+    Round(range(10000, 14500), 5000, 19000, range(1800), 14000),
+    Round(range(0), 0, 0, range(2700), 10000),
 )
 """What made the shipped weights."""
 
@@ -73,7 +74,7 @@ def train_faces(data: Path, out: Path, recipe: Recipe) -> None:
         read_weights(detector, recipe.start / DETECTOR_FILE)
         read_weights(landmarks, recipe.start / LANDMARKS_FILE, optional=("pose_",))
         if (recipe.start / EYES_FILE).exists():
-            read_weights(eyes, recipe.start / EYES_FILE)
+            read_weights(eyes, recipe.start / EYES_FILE, optional=("moving_",))
     work = out / "work"
     claim(out, (data, recipe.start), (recipe.paper_size, recipe.method))
     for number, part in enumerate(recipe.rounds, 1):

@@ -14,7 +14,7 @@ from .eye_samples import MARGIN_CELLS, Samples
 
 _BATCH = 128
 _POSE_ERROR_DEG = 6.0
-_LABELS = ("open", "visible", "gaze_deg", "pose_deg", "exact")
+_LABELS = ("open", "visible", "gaze_deg", "pose_deg", "exact", "moving")
 
 
 def train_eyes(
@@ -24,8 +24,8 @@ def train_eyes(
     held_out = _batch(validation, np.random.default_rng(0), 2048)
 
     def validate() -> str:
-        patches, opening, visible, gaze_deg, facing_deg, exact = held_out
-        read, gaze = net(patches)
+        patches, opening, visible, gaze_deg, facing_deg, exact, _ = held_out
+        read, gaze, _ = net(patches)
         error = (read[..., 0] - opening).abs().masked_fill(~visible, torch.nan)
         off_deg = (gaze[..., 0] + gaze[..., 2] * facing_deg - gaze_deg).norm(dim=1)[
             exact & (opening[:, 0] > 0.6)
@@ -44,7 +44,7 @@ def train_eyes(
         lr=4e-3,
         validate=validate,
     )
-    export(net, torch.zeros(2, *PATCH_SHAPE), net.contract, ["openings", "gaze"], out)
+    export(net, torch.zeros(2, *PATCH_SHAPE), net.contract, ["openings", "gaze", "moving"], out)
 
 
 def _batch(shards: list[Samples], rng: np.random.Generator, size: int) -> list[torch.Tensor]:

@@ -49,7 +49,7 @@ SHIPPED_ROUNDS = (
     Round(2000, 0, 2000, 5e-3),
     Round(7000, 0, 6000, 4e-3),
     Round(7000, 2000, 7000, 3e-3),
-    Round(7000, 2000, 16000, 2.5e-3),
+    Round(7000, 2000, 14000, 2.5e-3),
 )
 """What made the shipped weights."""
 FINE_TUNING = Round(2000, 600, 2000, 1e-3)

@@ -1,3 +1,5 @@
+import itertools
+
 import numpy as np
 import pytest
 
@@ -95,6 +97,18 @@ def test_one_stray_decision_does_not_change_the_label():
 def test_lasting_doubt_is_other_or_nothing_if_the_model_has_no_such_class():
     assert steady(*[(0, 0.2, 0.4, 0.4)] * 12)[-1] == "other"
     assert steady(*[(0, 0.3, 0.3, 0.4)] * 12, labels=("idle", "a", "b", "c"))[-1] is None
+
+
+def test_brief_doubt_is_no_label_and_rest_does_not_outlast_it():
+    idle, unclear, wave = (1.0, 0, 0, 0), (0.05, 0.15, 0.4, 0.4), (0, 0, 1.0, 0)
+    said = steady(*[idle] * 3, *[unclear] * 6, *[wave] * 2)
+    assert [label for label, _ in itertools.groupby(said)] == ["idle", None, "wave"]
+
+
+def test_a_real_head_that_turns_is_not_idle():
+    with open_source(recording("face_turning.npz")) as source:
+        results = itertools.islice(Pipeline(source.sensor).run(source), 60)
+        assert {result.action and result.action.label for result in results} <= {None, "other"}
 
 
 def test_there_is_no_label_until_one_has_won():
