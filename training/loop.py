@@ -33,10 +33,12 @@ def fit(
     *,
     lr: float = 6e-3,
     weight_decay: float = 0.05,
+    averaged: bool = False,
     validate: Callable[[], str] | None = None,
 ) -> None:
     """Train in place for `steps`, over which the learning rate runs down. It goes on from any `checkpoint`.
 
+    If `averaged`, it ends halfway between the weights it began with and those it reached, and forgets less.
     `loss_of_step` makes a batch on `DEVICE` and returns its loss. `validate` is called at each checkpoint,
     with the model in evaluation mode, and returns a line for the log.
     """
@@ -44,6 +46,7 @@ def fit(
         raise ModelError("training needs at least one step")
     model.to(DEVICE)
     optimizers = make_optimizers(model, lr, weight_decay, torch.bfloat16 if _HAS_BFLOAT16 else torch.float32)
+    before = {name: each.clone() for name, each in model.state_dict().items() if each.is_floating_point()}
     step = _resume(checkpoint, model, optimizers) if checkpoint.exists() else 0
     saved_s, losses = time.monotonic(), []
     layout = "{desc}: {percentage:3.0f}%|{bar}| {elapsed}<{remaining}"
@@ -62,6 +65,8 @@ def fit(
                     "%s, step %d: loss %.4f%s", checkpoint.stem, step, sum(losses) / len(losses), report
                 )
                 saved_s, losses = now_s, []
+    for name, weights in before.items() if averaged else ():
+        model.state_dict()[name].lerp_(weights, 0.5)
     model.eval()
 
 

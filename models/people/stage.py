@@ -46,6 +46,7 @@ _TRACKING = TrackerParameters(
     hidden_at_rest_s=20.0,
     remember_s=5.0,
     match_iou=0.1,
+    duplicate_share=0.9,  # the detector tells two who embrace apart, by their trunks
     part_size=0.0,
     share_in_view=0.2,
     busy_hz=0.15,

@@ -17,7 +17,7 @@ from .states import State
 from .track import Detail, Sighting, Track
 
 _LIKE_AREAS = 5
-_WHOLLY_INSIDE = 0.8
+_MOSTLY_INSIDE, _WHOLLY_INSIDE = 0.5, 0.8
 _REACH = 0.15  # how far beyond its box a moving thing causes events, in its own sizes
 
 
@@ -148,12 +148,12 @@ class Tracker(Generic[Detail]):
             self._examine(track, t_us)
 
     def _is_part(self, part: Track[Detail]) -> bool:
-        """A model may take an eye for a face. A thing of its own comes from elsewhere, or goes there."""
+        """A model may take an eye or a chin for a face. A thing of its own comes from elsewhere, or goes there."""
         return any(
             whole is not part
             and whole.state in (State.SEEN, State.HELD)
             and max(part.box[2:]) < self.parameters.part_size * max(whole.box[2:])
-            and all(share_inside(box, whole.box) > _WHOLLY_INSIDE for box in (part.box, part.first_box))
+            and all(share_inside(box, whole.box) > _MOSTLY_INSIDE for box in (part.box, part.first_box))
             for whole in self.tracks
         )
 

@@ -8,11 +8,11 @@ from tests.models.lads_peer import make_peer
 CASES = {
     "Histogram": ("4x", {"method": "histogram"}),
     "Global decay": ("4x", {"method": "global", "tau": 0.05}),
-    "Rate surface": ("10x", {"method": "rate", "tau": 0.05, "reference_rate": 16}),
-    "LoG surface": ("10x", {"method": "log", "tau": 12.5, "falloff": 0.25}),
-    "FFT surface": ("10x", {"method": "fft", "recursive": False, "patch_size": 60}),
+    "Rate surface": ("20x", {"method": "rate", "tau": 0.05, "reference_rate": 16}),
+    "LoG surface": ("20x", {"method": "log", "tau": 12.5, "falloff": 0.25}),
+    "FFT surface": ("20x", {"method": "fft", "recursive": False, "patch_size": 60}),
     "Recursive FFT surface": (
-        "10x",
+        "20x",
         {"method": "fft", "recursive": True, "patch_size": 120, "threshold": 0.5},
     ),
 }

@@ -110,7 +110,7 @@ def test_interrupted_training_resumes_and_ends_where_unbroken_training_does(tmp_
 
 def test_weights_read_back_from_onnx_give_what_the_file_gives():
     net, path = small_landmark_net().eval(), SHIPPED_WEIGHTS / "face_landmarks.onnx"
-    read_weights(net, path, optional=("pose_",))
+    read_weights(net, path)
     planes = np.random.default_rng(0).random((2, 64, 64), np.float32)
     side_px = 64 * net.contract.face_share
     (((points, _), _),) = Landmarker(path)(

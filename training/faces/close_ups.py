@@ -21,20 +21,24 @@ from .talking_head import TalkingHead
 
 Kind: TypeAlias = Literal["avatar", "photo", "video", "drawn"]
 _KIND_ODDS: dict[Kind, float] = {"avatar": 0.55, "photo": 0.25, "video": 0.17, "drawn": 0.03}
+_KIND_ODDS_AT_REST: dict[Kind, float] = {"photo": 0.55, "video": 0.42, "drawn": 0.03}
 _FRAME_SHARE = 1.5  # of the face: small frames are cheap
 
 
-def close_up(corpus: Corpus, seed: int) -> LabelledClip:
-    """A seed fixes everything about the clip."""
+def close_up(corpus: Corpus, seed: int, *, at_rest: bool = False) -> LabelledClip:
+    """A seed fixes everything about the clip. A head `at_rest` hardly moves, but for its eyes and mouth."""
     rng = np.random.default_rng([seed, 4])
     present = {"avatar": corpus.avatars, "photo": corpus.meshes, "video": corpus.talk_names, "drawn": True}
-    kind = pick_weighted(rng, {kind: odds for kind, odds in _KIND_ODDS.items() if present[kind]})
+    kinds = _KIND_ODDS_AT_REST if at_rest else _KIND_ODDS
+    kind = pick_weighted(rng, {kind: odds for kind, odds in kinds.items() if present[kind]})
     face_px = log_uniform(rng, 64 if kind == "avatar" else 44, 200)
     duration_s = 5.0 if kind != "avatar" and rng.random() < 0.25 else 2.5
     calm = 1.0 if rng.random() < 0.35 else log_uniform(rng, 0.01, 0.5)
     moves = Choreography(rng, duration_s, reach=0.3, calm=calm, calm_from_s=rng.uniform(0, 1.2))
+    if at_rest:
+        duration_s, moves = 2.0, Choreography(rng, 2.0, reach=0.3, calm=log_uniform(rng, 0.004, 0.06))
     moves.use_eyes(rng)
-    if kind == "video" and rng.random() < 0.6:
+    if kind == "video" and (at_rest or rng.random() < 0.6):
         moves.stand_still()
     side_px = round(_FRAME_SHARE * face_px)
     scene = FaceScene(side_px, side_px, backdrop(corpus, side_px, rng), None)
@@ -51,7 +55,7 @@ def close_up(corpus: Corpus, seed: int) -> LabelledClip:
         if rng.random() < 0.5
         else Pixels(threshold=log_uniform(rng, 0.08, 0.3), noise_hz=log_uniform(rng, 0.02, 1), hot_pixels=0),
         light=_unsteady_light(rng, duration_s) if rng.random() < 0.15 else None,
-        step_hz=pick(rng, (30, 60) if kind != "photo" else (60, 120)),
+        step_hz=30 if at_rest else pick(rng, (30, 60) if kind != "photo" else (60, 120)),
         seed=seed,
     )
     return LabelledClip(camera, lambda t_us: scene.labels(t_us / 1e6, np.eye(3)))

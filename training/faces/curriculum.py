@@ -11,10 +11,13 @@ from evlive.models.surfaces.settings import MethodName
 
 from ..scenes.chance import log_uniform
 from .clips import Conditions, photo_clip, video_clip
+from .close_ups import close_up
 from .corpus import Corpus
 from .snapshots import Snapshot, ViewSettings, take_snapshots
 
 SNAPSHOT_INTERVAL_S = 0.2
+RESTING_SEEDS = range(500_000, 600_000)
+"""Their clips are close-ups of a head at rest, of which little more than the eyes and the mouth shows."""
 
 # Small frames are cheaper, and a network sees every face at one size anyway.
 _CROWD = Conditions(
@@ -66,7 +69,9 @@ def simulate(corpus: Corpus, seed: int, method: MethodName | None = None) -> Ite
         conditions = replace(
             conditions, flicker_depth=rng.uniform(0.05, 0.3), step_hz=240, threshold=(0.1, 0.45)
         )
-    if rng.random() < 0.07 and corpus.video_names:
+    if seed in RESTING_SEEDS:
+        clip = close_up(corpus, seed, at_rest=True)
+    elif rng.random() < 0.07 and corpus.video_names:
         clip = video_clip(corpus, str(rng.choice(corpus.video_names)), seed, conditions)
     else:
         clip = photo_clip(corpus, conditions, seed)

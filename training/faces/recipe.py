@@ -15,6 +15,7 @@ from evlive.models.surfaces.settings import MethodName
 from ..export import read_weights
 from ..work_folder import claim
 from .corpus import Corpus, is_corpus
+from .curriculum import RESTING_SEEDS
 from .detector_net import small_detector_net
 from .eye_net import EyeNet
 from .eye_samples import eye_samples
@@ -41,6 +42,10 @@ class Round:
     landmark_steps: int
     eye_clips: range = range(0)
     eye_steps: int = 0
+    resting_clips: range = range(0)
+    """They count twice."""
+    gently: bool = False
+    """At a low learning rate, and averaged with the weights from before."""
 
 
 SHIPPED_ROUNDS = (
@@ -48,6 +53,7 @@ SHIPPED_ROUNDS = (
     Round(range(8800), 5000, 24000),
     Round(range(10000, 14500), 5000, 19000, range(1800), 14000),
     Round(range(0), 0, 0, range(2700), 10000),
+    Round(range(10000, 14500), 800, 2200, resting_clips=RESTING_SEEDS[:600], gently=True),
 )
 """What made the shipped weights."""
 
@@ -84,14 +90,20 @@ def train_faces(data: Path, out: Path, recipe: Recipe) -> None:
         if not (part.detector_steps or part.landmark_steps):
             continue
         training, validation = _snapshots(data, work, part.clips, recipe.method)
+        if part.resting_clips:
+            training += 2 * simulated_snapshots(Corpus(data, "train"), work / "train", part.resting_clips)
         if part.detector_steps:
-            train_detector(detector, training, validation, part.detector_steps, kept, out / DETECTOR_FILE)
+            train_detector(
+                detector, training, validation, part.detector_steps, kept, out / DETECTOR_FILE, part.gently
+            )
         if not any(snapshot.labels["landmark_weight"].any() for snapshot in training):
             logger.warning("the labels have no landmarks, so only the detector was trained")
         elif part.landmark_steps:
             finder = Detector(out / DETECTOR_FILE if part.detector_steps else None)
             steps = part.landmark_steps
-            train_landmarks(landmarks, training, validation, steps, kept, finder, out / LANDMARKS_FILE)
+            train_landmarks(
+                landmarks, training, validation, steps, kept, finder, out / LANDMARKS_FILE, part.gently
+            )
 
 
 def _train_eyes(net: EyeNet, data: Path, part: Round, kept: Path, out: Path) -> None:

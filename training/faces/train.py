@@ -19,6 +19,7 @@ from .snapshots import LEVELS_PER_EVENT, Snapshot
 logger = logging.getLogger(__name__)
 
 _BATCH = 128
+_GENTLE_SHARE = 0.2  # of the learning rate
 _VALIDATION_CROPS = 1536
 
 
@@ -29,7 +30,7 @@ def train_detector(
     steps: int,
     work: Path,
     out: Path,
-    lr: float = 6e-3,
+    gently: bool = False,
 ) -> None:
     """Train in place, with a checkpoint in the folder `work`, and export to the file `out`."""
     sampler = Sampler(training, 0)
@@ -43,7 +44,15 @@ def train_detector(
     def validate() -> str:
         return f"validation loss {net.loss(*map(_tensor, held_out)):.4f}"
 
-    fit(_channels_last(net), loss_of_step, steps, work / "detector.pt", lr=lr, validate=validate)
+    fit(
+        _channels_last(net),
+        loss_of_step,
+        steps,
+        work / "detector.pt",
+        lr=6e-3 * (_GENTLE_SHARE if gently else 1),
+        averaged=gently,
+        validate=validate,
+    )
     side_px = 2 * net.contract.side_multiple
     export(net, torch.zeros(1, 2, 4 * side_px, 5 * side_px), net.contract, ["faces"], out)
 
@@ -56,7 +65,7 @@ def train_landmarks(
     work: Path,
     detector: Detector,
     out: Path,
-    lr: float = 4e-3,
+    gently: bool = False,
 ) -> None:
     """As `train_detector`. What `detector` wrongly finds is shown as negatives."""
     sampler = Sampler(training, 0)
@@ -88,7 +97,15 @@ def train_landmarks(
             f"{found:.1%} of faces found, {false:.1%} of the rest"
         )
 
-    fit(_channels_last(net), loss_of_step, steps, work / "landmarks.pt", lr=lr, validate=validate)
+    fit(
+        _channels_last(net),
+        loss_of_step,
+        steps,
+        work / "landmarks.pt",
+        lr=4e-3 * (_GENTLE_SHARE if gently else 1),
+        averaged=gently,
+        validate=validate,
+    )
     export(
         net,
         torch.zeros(2, 2, net.contract.crop_px, net.contract.crop_px),
