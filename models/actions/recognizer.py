@@ -15,7 +15,7 @@ from evlive.drivers.packets import Floats, Image
 
 from ..network import CPU_PROVIDER, SHIPPED_WEIGHTS, Contract, Network, Shape
 from .activity import SHIPPED_FOREGROUND, Foreground
-from .clips import CHANNELS, cut_clip
+from .clips import CHANNELS, cut_clip, main_mover
 from .frames import SPAN_FRAMES, Frame
 from .labelling import IDLE
 from .trails import CORNERS, FEATURES, joint_features, partner_of, trails_in
@@ -129,7 +129,9 @@ class Recognizer:
         views = [view for person in present for view in self._views(activity, trails[person])]
         # A model of whatever moves may have been taught something faint.
         quiet = contract.subject == "person" and rest[-RECENT_FRAMES:].max() < _FAINT_ACTIVITY
-        views += [] if quiet else self._views(rest, None)
+        views += (
+            [] if quiet else self._views(main_mover(rest) if contract.subject == "person" else rest, None)
+        )
         logits = np.tile(np.where(np.equal(contract.labels, IDLE), 0.0, -1e3), (len(present) + 1, 1))
         if views:
             outputs, judged = self._network(np.array(views, np.float32) / np.float32(255))[0], len(views) // 2

@@ -17,6 +17,8 @@ from ..slow_job import SlowJob, Wait
 from ..stage import Context, Stage, Turn
 from .cast import Cast, body_of
 from .frames import FRAME_HZ, POINTS, SPAN_FRAMES, Frame, FrameHistory
+from .heads import MovingHeads
+from .labelling import IDLE
 from .recognizer import FEWEST_FRAMES, Decision, Recognizer
 from .result import Action
 from .settings import ActionSettings
@@ -41,22 +43,17 @@ class ActionStage(Stage[ActionSettings, Action | None]):
     def reset(self) -> None:
         self._history: FrameHistory | None = None
         self._cast, self._tiles = Cast(self._recognizer.contract), ActiveTiles()
-        self._stirred_us = -(2**62)
+        self._heads, self._stirred_us = MovingHeads(), -(2**62)
 
     @override
     def step(self, seen: Observation, turn: Turn) -> Action | None:
         self._job.period_s = 1 / self.settings.decisions_hz
         turn.attempt("action", self._collect_decision, seen.window, turn.wait)
-        if seen.window.end_us - self._cast.t_us > (self._job.period_s + _FRESH_FOR_S) * 1e6:
-            return None
-        if not self._judges_people(turn):
-            return self._cast.of_whatever_moves()
-        people = turn.found["people"]
-        ids = [person.id for person in people]
-        turn.found["people"] = people = tuple(
-            replace(person, action=self._cast.of_person(person.id, ids)) for person in people
+        action, claimed = self._action_of_scene(seen, turn), {each.face_id for each in turn.found["people"]}
+        moves = self._heads.has_any_moved(
+            seen, [face for face in turn.found["faces"] if face.id not in claimed]
         )
-        return self._cast.of_scene(people)
+        return None if moves and action and action.label == IDLE else action
 
     @override
     def finish(self, seen: Observation, turn: Turn) -> None:
@@ -86,6 +83,18 @@ class ActionStage(Stage[ActionSettings, Action | None]):
         planes = np.zeros((4, *_history_for(seen).shape), np.float32)
         bodies = {1: np.zeros((POINTS, 2))} if self._recognizer.contract.subject == "person" else {}
         self._recognizer.decide([Frame(planes, bodies) for _ in range(4)], 0)
+
+    def _action_of_scene(self, seen: Observation, turn: Turn) -> Action | None:
+        if seen.window.end_us - self._cast.t_us > (self._job.period_s + _FRESH_FOR_S) * 1e6:
+            return None
+        if not self._judges_people(turn):
+            return self._cast.of_whatever_moves()
+        people = turn.found["people"]
+        ids = [person.id for person in people]
+        turn.found["people"] = people = tuple(
+            replace(person, action=self._cast.of_person(person.id, ids)) for person in people
+        )
+        return self._cast.of_scene(people)
 
     def _judges_people(self, turn: Turn) -> bool:
         return self._recognizer.contract.subject == "person" and "people" in turn.switched_on

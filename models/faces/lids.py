@@ -14,7 +14,7 @@ _MOVING_PER_S, _MOVING_US = 4.0, 20_000
 _SHUT_SHARE, _REOPENED_SHARE, _MOVED_SHARE = 0.5, 0.7, 0.9  # of the opening before the blink
 _LEAST_OPENING = 0.5
 _USUAL_CLOSING_US, _LONGEST_CLOSING_US = 140_000, 300_000
-_BLINK_RANGE_US = (40_000, 800_000)
+_BLINK_RANGE_US = (80_000, 800_000)  # real lids take 100 ms and more
 
 
 class Lids:

@@ -46,7 +46,6 @@ _TRACKING = TrackerParameters(
     hidden_at_rest_s=20.0,
     remember_s=5.0,
     match_iou=0.1,
-    duplicate_share=0.9,  # the detector tells two who embrace apart, by their trunks
     part_size=0.0,
     share_in_view=0.2,
     busy_hz=0.15,
@@ -174,6 +173,8 @@ class PeopleStage(Stage[PeopleSettings, tuple[Person, ...]]):
             for track in self._tracker.tracks:
                 if self._has_walked_out(track, seen.view.to_sensor):
                     track.lose()
+                elif _has_landed(track):
+                    track.activity.explain()
 
     def _has_walked_out(self, track: Track[_Body], to_sensor: Remap) -> bool:
         """Who goes out of view falls quiet too, but first fades, with their head at the image's edge."""
@@ -182,6 +183,12 @@ class PeopleStage(Stage[PeopleSettings, tuple[Person, ...]]):
         sensor, (x, y, _) = self.context.sensor, track.detail.moved(to_sensor).joints[0]
         at_edge = min(x, sensor.width - x, sensor.height - y) < _EDGE_SHARE * sensor.height
         return bool(at_edge) and POSTURES[track.detail.postures.argmax()] != "lying"
+
+
+def _has_landed(track: Track[_Body]) -> bool:
+    """A fall ends in a burst, in which the model may miss them. But nobody who lies can leave in one."""
+    is_quiet = track.state is State.SWEPT and track.activity.rate_hz < _TRACKING.busy_hz
+    return is_quiet and POSTURES[track.detail.postures.argmax()] == "lying"
 
 
 def _are_easy_to_follow(tracks: list[Track[_Body]]) -> bool:

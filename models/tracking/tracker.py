@@ -148,7 +148,7 @@ class Tracker(Generic[Detail]):
             self._examine(track, t_us)
 
     def _is_part(self, part: Track[Detail]) -> bool:
-        """A model may take an eye or a chin for a face. A thing of its own comes from elsewhere, or goes there."""
+        """A model may take an eye for a face. A thing of its own comes from elsewhere, or goes there."""
         return any(
             whole is not part
             and whole.state in (State.SEEN, State.HELD)

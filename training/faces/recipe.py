@@ -15,7 +15,7 @@ from evlive.models.surfaces.settings import MethodName
 from ..export import read_weights
 from ..work_folder import claim
 from .corpus import Corpus, is_corpus
-from .curriculum import RESTING_SEEDS
+from .curriculum import FACELESS_SEEDS, RESTING_SEEDS
 from .detector_net import small_detector_net
 from .eye_net import EyeNet
 from .eye_samples import eye_samples
@@ -42,8 +42,8 @@ class Round:
     landmark_steps: int
     eye_clips: range = range(0)
     eye_steps: int = 0
-    resting_clips: range = range(0)
-    """They count twice."""
+    special_clips: tuple[range, ...] = ()
+    """Of the kinds in curriculum.py. They count several times."""
     gently: bool = False
     """At a low learning rate, and averaged with the weights from before."""
 
@@ -53,7 +53,10 @@ SHIPPED_ROUNDS = (
     Round(range(8800), 5000, 24000),
     Round(range(10000, 14500), 5000, 19000, range(1800), 14000),
     Round(range(0), 0, 0, range(2700), 10000),
-    Round(range(10000, 14500), 800, 2200, resting_clips=RESTING_SEEDS[:600], gently=True),
+    Round(range(10000, 14500), 800, 2200, special_clips=(RESTING_SEEDS[:600],), gently=True),
+    Round(
+        range(10000, 14500), 0, 1500, special_clips=(RESTING_SEEDS[:200], FACELESS_SEEDS[:500]), gently=True
+    ),
 )
 """What made the shipped weights."""
 
@@ -90,8 +93,10 @@ def train_faces(data: Path, out: Path, recipe: Recipe) -> None:
         if not (part.detector_steps or part.landmark_steps):
             continue
         training, validation = _snapshots(data, work, part.clips, recipe.method)
-        if part.resting_clips:
-            training += 2 * simulated_snapshots(Corpus(data, "train"), work / "train", part.resting_clips)
+        for seeds in part.special_clips:
+            training += (8 if seeds.start in FACELESS_SEEDS else 2) * simulated_snapshots(
+                Corpus(data, "train"), work / "train", seeds
+            )
         if part.detector_steps:
             train_detector(
                 detector, training, validation, part.detector_steps, kept, out / DETECTOR_FILE, part.gently

@@ -19,6 +19,7 @@ from .snapshots import LEVELS_PER_EVENT, Snapshot
 logger = logging.getLogger(__name__)
 
 _BATCH = 128
+_SEARCHES_A_STEP = 4
 _GENTLE_SHARE = 0.2  # of the learning rate
 _VALIDATION_CROPS = 1536
 
@@ -75,7 +76,8 @@ def train_landmarks(
 
     def loss_of_step(step: int) -> torch.Tensor:
         sampler.rng = np.random.default_rng([step, len(training)])
-        _collect_false_detections(sampler, detector)
+        for _ in range(_SEARCHES_A_STEP):
+            _collect_false_detections(sampler, detector)
         batch, places = sampler.landmark_batch(net.contract, _BATCH)
         loss, predicted, scores = net.loss(*map(_tensor, batch))
         # A track would move on to where the network puts these false faces, so that is shown next.
