@@ -129,9 +129,10 @@ class Recognizer:
         views = [view for person in present for view in self._views(activity, trails[person])]
         # A model of whatever moves may have been taught something faint.
         quiet = contract.subject == "person" and rest[-RECENT_FRAMES:].max() < _FAINT_ACTIVITY
-        views += (
-            [] if quiet else self._views(main_mover(rest) if contract.subject == "person" else rest, None)
-        )
+        if not quiet:
+            # With nobody found, whatever moves most may be a person all the same.
+            is_alone = contract.subject == "person" and not trails
+            views += self._views(main_mover(rest) if is_alone else rest, None)
         logits = np.tile(np.where(np.equal(contract.labels, IDLE), 0.0, -1e3), (len(present) + 1, 1))
         if views:
             outputs, judged = self._network(np.array(views, np.float32) / np.float32(255))[0], len(views) // 2

@@ -18,8 +18,6 @@ from .snapshots import Snapshot, ViewSettings, take_snapshots
 SNAPSHOT_INTERVAL_S = 0.2
 RESTING_SEEDS = range(500_000, 600_000)
 """Their clips are close-ups of a head at rest, of which little more than the eyes and the mouth shows."""
-FACELESS_SEEDS = range(600_000, 700_000)
-"""Theirs show only clutter, and for long enough to leave trails."""
 
 # Small frames are cheaper, and a network sees every face at one size anyway.
 _CROWD = Conditions(
@@ -71,10 +69,7 @@ def simulate(corpus: Corpus, seed: int, method: MethodName | None = None) -> Ite
         conditions = replace(
             conditions, flicker_depth=rng.uniform(0.05, 0.3), step_hz=240, threshold=(0.1, 0.45)
         )
-    if seed in FACELESS_SEEDS:
-        faceless = replace(_LOOKALIKES, face_count_odds=(1,), duration_s=1.6, step_hz=36, small_props=2)
-        clip = photo_clip(corpus, conditions := faceless, seed)
-    elif seed in RESTING_SEEDS:
+    if seed in RESTING_SEEDS:
         clip = close_up(corpus, seed, at_rest=True)
     elif rng.random() < 0.07 and corpus.video_names:
         clip = video_clip(corpus, str(rng.choice(corpus.video_names)), seed, conditions)

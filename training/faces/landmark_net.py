@@ -11,6 +11,8 @@ from .layers import Residual, cell_centers, convolution, equalize
 
 _GRID = 8
 _POSE_UNIT_DEG = 30.0
+_CAUTION = 0.75
+"""Log-odds. Two thirds of the training crops are faces, and far fewer of the detector's finds are."""
 _SIDES = ((-0.5, 0.0), (0.5, 0.0), (0.0, -0.5), (0.0, 0.5))
 
 
@@ -31,7 +33,7 @@ class LandmarkNet(nn.Module):
     def forward(self, crops: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """The three outputs of `LandmarkContract`."""
         points, face_logit, pose_deg, _, _ = self._predict(crops)
-        return points, face_logit.sigmoid(), pose_deg
+        return points, (face_logit - _CAUTION).sigmoid(), pose_deg
 
     def loss(
         self,

@@ -15,14 +15,14 @@ from evlive.models.surfaces.settings import MethodName
 from ..export import read_weights
 from ..work_folder import claim
 from .corpus import Corpus, is_corpus
-from .curriculum import FACELESS_SEEDS, RESTING_SEEDS
+from .curriculum import RESTING_SEEDS
 from .detector_net import small_detector_net
 from .eye_net import EyeNet
 from .eye_samples import eye_samples
 from .landmark_net import small_landmark_net
 from .paper_nets import paper_detector_net, paper_landmark_net
 from .recordings import find_recordings
-from .shards import recorded_snapshots, simulated_snapshots
+from .shards import recorded_snapshots, simulated_snapshots, snapshots_of_nobody
 from .snapshots import Snapshot
 from .train import train_detector, train_landmarks
 from .train_eyes import train_eyes
@@ -42,8 +42,10 @@ class Round:
     landmark_steps: int
     eye_clips: range = range(0)
     eye_steps: int = 0
-    special_clips: tuple[range, ...] = ()
-    """Of the kinds in curriculum.py. They count several times."""
+    resting_clips: range = range(0)
+    """They count twice."""
+    real_negatives: int = 0
+    """How many times the real recordings of nobody count."""
     gently: bool = False
     """At a low learning rate, and averaged with the weights from before."""
 
@@ -53,10 +55,8 @@ SHIPPED_ROUNDS = (
     Round(range(8800), 5000, 24000),
     Round(range(10000, 14500), 5000, 19000, range(1800), 14000),
     Round(range(0), 0, 0, range(2700), 10000),
-    Round(range(10000, 14500), 800, 2200, special_clips=(RESTING_SEEDS[:600],), gently=True),
-    Round(
-        range(10000, 14500), 0, 1500, special_clips=(RESTING_SEEDS[:200], FACELESS_SEEDS[:500]), gently=True
-    ),
+    Round(range(10000, 14500), 800, 2200, resting_clips=RESTING_SEEDS[:600], gently=True),
+    Round(range(10000, 14500), 0, 700, resting_clips=RESTING_SEEDS[:300], real_negatives=5, gently=True),
 )
 """What made the shipped weights."""
 
@@ -93,10 +93,10 @@ def train_faces(data: Path, out: Path, recipe: Recipe) -> None:
         if not (part.detector_steps or part.landmark_steps):
             continue
         training, validation = _snapshots(data, work, part.clips, recipe.method)
-        for seeds in part.special_clips:
-            training += (8 if seeds.start in FACELESS_SEEDS else 2) * simulated_snapshots(
-                Corpus(data, "train"), work / "train", seeds
-            )
+        if part.resting_clips:
+            training += 2 * simulated_snapshots(Corpus(data, "train"), work / "train", part.resting_clips)
+        if part.real_negatives:
+            training += part.real_negatives * snapshots_of_nobody(data / "real", work / "train")
         if part.detector_steps:
             train_detector(
                 detector, training, validation, part.detector_steps, kept, out / DETECTOR_FILE, part.gently

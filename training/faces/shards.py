@@ -3,15 +3,19 @@
 import resource
 import zlib
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 from tqdm import tqdm
 
+from evlive.drivers import open_source
 from evlive.models.surfaces.settings import MethodName
 
+from ..tables import read_table
 from .corpus import Corpus
 from .curriculum import SNAPSHOT_INTERVAL_S, random_view, simulate
+from .labels import LabelledClip
 from .recordings import LabelledRecording
 from .snapshots import Snapshot, load_shard, save_shard, take_snapshots
 
@@ -61,3 +65,24 @@ def _view_twice(
         with recording.open() as clip:
             view = random_view(rng, max(clip.source.sensor.width, clip.source.sensor.height), method)
             yield from take_snapshots(clip, clip.source, view, SNAPSHOT_INTERVAL_S, rng)
+
+
+def snapshots_of_nobody(folder: Path, work: Path) -> list[Snapshot]:
+    """Of the real recordings that the folder's `index.csv` gives for training, and that show nobody."""
+
+    def view(path: Path) -> Iterator[Snapshot]:
+        rng = np.random.default_rng(zlib.crc32(path.name.encode()))
+        for _ in range(2):
+            with open_source(path) as source:
+                settings = replace(random_view(rng, source.sensor.width), rate_hz=30.0)
+                yield from take_snapshots(
+                    LabelledClip(source, lambda _: []), source, settings, SNAPSHOT_INTERVAL_S, rng
+                )
+
+    snapshots = []
+    for row in read_table(folder / "index.csv", ["file", "people"], "train") if folder.exists() else ():
+        if row["people"] == "0":
+            if not (path := work / f"nobody-{Path(row['file']).stem}.npz").exists():
+                save_shard(path, view(folder / row["file"]))
+            snapshots += load_shard(path)
+    return snapshots
