@@ -53,7 +53,7 @@ class Lids:
         (left, right), gain = self.opening, -math.expm1(-dt_s / memory_s)
         self.opening = left + gain * (opening[0] - left), right + gain * (opening[1] - right)
         before, now = max(left, right), max(self.opening)
-        if abs(now - before) > _MOVING_PER_S * dt_s:
+        if moving and abs(now - before) > _MOVING_PER_S * dt_s:
             self.moving_until_us = t_us + _MOVING_US
         self._lately.append((t_us - round(dt_s * 1e6), before))
         while t_us - self._lately[0][0] > _LONGEST_CLOSING_US:
