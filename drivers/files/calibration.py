@@ -63,7 +63,7 @@ def read_cameras(path: Path | zipfile.Path) -> list[CalibratedCamera]:
         raise ValueError(f"is over the limit of {MAX_FILE_BYTES >> 20} MB for a calibration")
     try:
         first, *others = _cameras(content.decode("utf-8-sig").lstrip())
-    except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
+    except (ValueError, OverflowError, LookupError, TypeError, AttributeError, RecursionError) as error:
         raise ValueError(_NO_LENS) from error
     return [first, *others]
 
